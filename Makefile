@@ -11,7 +11,7 @@ export PATH := $(TOOLS)/cluster/bin:$(PATH)
 export ORT_DYLIB_PATH := $(TOOLS)/libonnxruntime.so
 export PYTHONDONTWRITEBYTECODE := 1
 
-.PHONY: demo test lint bench install-test generate model e2e images
+.PHONY: demo test lint bench quality install-test generate model e2e images
 
 demo: .tools/ready
 	cargo build $(NATIVE)
@@ -29,12 +29,17 @@ lint: .tools/ready
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- --deny warnings
 	$(PYTHON) -m pip install --quiet --requirement e2e/requirements-lint.txt
-	$(PYTHON) -m ruff check --no-cache e2e
-	$(PYTHON) -m ruff format --no-cache --check e2e
-	$(PYTHON) -m mypy --strict --cache-dir $(TOOLS)/mypy e2e
+	$(PYTHON) -m ruff check --no-cache --config e2e/ruff.toml e2e benches
+	$(PYTHON) -m ruff format --no-cache --config e2e/ruff.toml --check e2e benches
+	$(PYTHON) -m mypy --strict --cache-dir $(TOOLS)/mypy e2e benches
 
 bench: .tools/ready .tools/spark/ready
+	$(PYTHON) -m pip install --quiet --requirement benches/requirements.txt
 	cargo bench $(NATIVE) --bench speed -- $(ONLY)
+
+# On the public measurements in $(FORESIZE_DATA)/spark.
+quality: .tools/ready
+	cargo bench $(NATIVE) --bench quality -- $(ONLY)
 
 # See docs/design.md for ONLY, and for running on a cluster of your own.
 e2e: .tools/ready .tools/spark/ready

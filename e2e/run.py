@@ -11,9 +11,9 @@ from tempfile import TemporaryDirectory
 import image
 import node
 from cluster import Cluster, eventually
-from scenarios import faults, install, spark, tenants
+from scenarios import faults, install, retrain, spark, tenants
 
-SCENARIOS = {"install": install.run, "faults": faults.run, "tenants": tenants.run, "spark": spark.run}
+SCENARIOS = {"install": install.run, "faults": faults.run, "tenants": tenants.run, "retrain": retrain.run, "spark": spark.run,}
 
 
 def play(cluster: Cluster, names: list[str]) -> None:

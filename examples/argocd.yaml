@@ -1,7 +1,8 @@
 # Keeps an Argo CD application in sync although foresize has resized its jobs:
 #   kubectl -n argocd patch application NAME --type merge --patch-file argocd.yaml
 # This replaces the application's ignoreDifferences. Leave RespectIgnoreDifferences off, or each sync would submit the
-# chosen size as the author's own.
+# chosen size as the author's own. Add /spec/sparkConf/KEY for each of a policy's tunableKeys, and for
+# spark.driver.cores also /spec/driver/cores.
 spec:
   ignoreDifferences:
     - group: sparkoperator.k8s.io

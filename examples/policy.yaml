@@ -12,6 +12,8 @@ spec:
     minExecutors: 2
     maxExecutors: 40
     maxMemory: 32g
+  tunableKeys:
+    - spark.sql.shuffle.partitions
   prices:
     coreHour: 0.035
     gibHour: 0.004

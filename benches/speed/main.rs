@@ -1,5 +1,6 @@
 //! How long a job waits for its size, and what the operator costs. An argument picks one benchmark by name.
 
+mod learning;
 mod load;
 mod logs;
 #[path = "../../tests/suite/support/mod.rs"]
@@ -12,6 +13,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use foresize::models::{Predictor, transfer::Pool};
 use support::{open, process::Folder};
 use workloads::{histories, history, job, node};
 
@@ -28,12 +30,18 @@ fn timed<T>(work: impl FnOnce() -> T) -> Duration {
 }
 
 fn decision() {
-    let decide = |seed| {
-        let (job, history, node) = (job(seed), history(seed), [node()]);
-        timed(|| open(&job, &node).unwrap().decide(&support::MODEL, &history, |_| true).unwrap())
-    };
-    decide(0);
-    report("a fresh decision from 50 runs", (1..=1000).map(decide).collect());
+    let model = &*support::MODEL;
+    let mut pool = None;
+    let fit = timed(|| pool = Pool::fit(model, (0..512).map(|seed| (seed.to_string(), history(seed)))).unwrap());
+    println!("learning from a pool of 512 workloads: {fit:.2?}");
+    for (what, peers) in [("alone", None), ("with that pool", pool.as_ref().map(Pool::peers_of_stranger))] {
+        let decide = |seed| {
+            let (job, history, node) = (job(seed), history(seed), [node()]);
+            timed(|| open(&job, &node).unwrap().decide(Predictor { model, peers }, &history, |_| true).unwrap())
+        };
+        decide(0);
+        report(&format!("a fresh decision from 50 runs, {what}"), (1000..2000).map(decide).collect());
+    }
 }
 
 fn commands() {
@@ -50,9 +58,15 @@ fn commands() {
 
 fn main() {
     let only = env::args().skip(1).find(|argument| !argument.starts_with('-'));
-    let benchmarks: [(&str, fn()); 4] =
-        [("decision", decision), ("commands", commands), ("load", load::run), ("logs", logs::run)];
+    let benchmarks: [(&str, fn()); 6] = [
+        ("decision", decision),
+        ("commands", commands),
+        ("load", load::run),
+        ("logs", logs::run),
+        ("training", learning::training),
+        ("funksvd", learning::funk_svd),
+    ];
     let picked: Vec<_> = benchmarks.iter().filter(|(name, _)| only.as_ref().is_none_or(|only| only == name)).collect();
-    assert!(!picked.is_empty(), "expected decision, commands, load or logs");
+    assert!(!picked.is_empty(), "expected one of {:?}", benchmarks.map(|(name, _)| name));
     picked.iter().for_each(|(_, run)| run());
 }

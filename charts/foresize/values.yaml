@@ -10,6 +10,17 @@ replicas: 2
 # The namespaces whose jobs are sized; all of them if empty. Each must exist.
 namespaces: []
 
+# Lists of namespaces whose workloads may learn from each other, such as [[reports-dev, reports]]. Each namespace is
+# otherwise on its own.
+pools: []
+
+# Adapts the model to each pool's runs, and promotes it if it wins a backtest.
+retraining:
+  enabled: true
+  schedule: "17 3 * * 0"
+  # A pool with fewer is left alone.
+  minRuns: 200
+
 # A profile is deleted once its history has not changed for this long.
 profileLifetime: 100d
 

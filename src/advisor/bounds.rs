@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use jiff::SignedDuration;
 
-use crate::domain::{Cpu, Footprint, Memory, Pins, Pod, Size};
+use crate::domain::{Cpu, Footprint, Knob, Memory, Pins, Pod, Size};
 
 #[derive(Clone, Debug)]
 pub struct Bounds {
@@ -12,6 +12,8 @@ pub struct Bounds {
     pub range: Range,
     /// The only sizes allowed. Listing them lifts the default guardrails.
     pub listed: Option<Vec<Size>>,
+    /// The settings that may be tuned.
+    pub knobs: Vec<Knob>,
     pub room: Room,
     /// How long measurements must span before the memory of a job that declares no input size is cut.
     pub memory_window: SignedDuration,
@@ -44,7 +46,7 @@ impl Bounds {
 impl Default for Bounds {
     fn default() -> Self {
         let (pins, range, room) = Default::default();
-        Self { pins, range, listed: None, room, memory_window: Self::MEMORY_WINDOW }
+        Self { pins, range, listed: None, knobs: Vec::new(), room, memory_window: Self::MEMORY_WINDOW }
     }
 }
 

@@ -4,7 +4,7 @@ use super::{
     Bounds, Question,
     needs::{self, Needs, Stance},
 };
-use crate::domain::{Grant, Memory, Pod, Run, Size, metric};
+use crate::domain::{Grant, Knob, Memory, Pod, Run, Size, Tuning, metric};
 
 /// Spark refuses to start with less.
 const MIN_HEAP: Memory = Memory(450);
@@ -50,17 +50,27 @@ impl<'a> Guardrails<'a> {
 
     pub fn allow(&self, grant: Grant) -> bool {
         let is_listed = self.question.bounds.listed.is_some();
-        grant == self.question.shape.submitted || self.have_room_for(grant) && (is_listed || self.is_enough(grant.size))
+        let submitted = self.question.shape.submitted;
+        let is_enough = is_listed || grant.size == submitted || self.is_enough(grant.size);
+        grant == submitted || self.have_room_for(grant) && is_enough && self.suits_knobs(grant)
+    }
+
+    fn suits_knobs(&self, grant: Grant) -> bool {
+        grant.tuning.iter().all(|(knob, value)| {
+            let usual = self.question.value(knob, self.question.shape.submitted.into());
+            knob.range(usual).contains(&value) && (knob != Knob::TaskCpus || grant.size.cores.is_multiple_of(value))
+        })
     }
 
     /// The limits that hold even for a job that has run short.
     pub fn have_room_for(&self, grant: Grant) -> bool {
         let Question { shape, bounds: Bounds { pins, range, room, listed, .. }, .. } = self.question;
         let (size, submitted) = (grant.size, shape.submitted);
+        let is_plain = Grant { tuning: Tuning::default(), ..grant } == size;
         let is_listed = |listed: &Vec<Size>| size == submitted || listed.contains(&size);
         (!pins.executors || size.executors == submitted.executors)
             && (!pins.cores || size.cores == submitted.cores)
-            && (!pins.memory || size.memory == submitted.memory && grant == size)
+            && (!pins.memory || size.memory == submitted.memory && is_plain)
             && !range.is_empty()
             && range.contains(size)
             && shape.slots(size) >= 1.0

@@ -3,13 +3,17 @@
 use std::{borrow::Cow, collections::BTreeMap};
 
 use super::Question;
-use crate::domain::{Outcome, Run, Size, Trouble};
+use crate::domain::{Outcome, Run, Setup, Trouble};
 
-/// A size is judged by this many of its latest runs.
+/// A setup is judged by this many of its latest runs.
 const RECENT: usize = 4;
 
-/// The sizes that failed or ran late.
-pub struct Shunned(Vec<Size>);
+/// The setups that failed or ran late.
+pub struct Shunned {
+    setups: Vec<Setup>,
+    /// Those of them that may have been too small. One is not if a smaller size has been fine.
+    too_small: Vec<Setup>,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Verdict {
@@ -18,11 +22,20 @@ enum Verdict {
     Failed,
 }
 
-/// How many times each size has succeeded.
-pub fn successes(history: &[Run]) -> BTreeMap<Size, usize> {
+/// How many times each setup has succeeded.
+pub fn successes(question: &Question, history: &[Run]) -> BTreeMap<Setup, usize> {
     let mut successes = BTreeMap::new();
-    history.iter().filter(|run| run.succeeded()).for_each(|run| *successes.entry(run.size).or_default() += 1);
+    for run in history.iter().filter(|run| run.succeeded()) {
+        *successes.entry(question.setup_of(run)).or_default() += 1;
+    }
     successes
+}
+
+/// Whether the job's code has just changed. A job that is rebuilt for every run would otherwise never get a trial.
+pub fn is_rebuilt(question: &Question, history: &[Run]) -> bool {
+    let [.., before, last] = history else { return false };
+    question.circumstances.is_rebuild_of(&last.circumstances)
+        && !last.circumstances.is_rebuild_of(&before.circumstances)
 }
 
 /// What went wrong in the latest run, if anything did.
@@ -35,8 +48,8 @@ pub fn setback(history: &[Run]) -> Option<&'static str> {
 impl Shunned {
     /// `as_submitted` has the seconds that each run would have taken at the submitted size.
     pub fn new(question: &Question, history: &[Run], as_submitted: &[f64]) -> Self {
-        let submitted = question.shape.submitted;
-        let mut verdicts: BTreeMap<Size, Vec<Verdict>> = BTreeMap::new();
+        let is_submitted = |run: &Run| question.setup_of(run) == question.shape.submitted.into();
+        let mut verdicts: BTreeMap<Setup, Vec<Verdict>> = BTreeMap::new();
         let mut latest = Verdict::Fine;
         for (index, (run, &usual)) in history.iter().zip(as_submitted).enumerate() {
             // When even the submitted size misses the deadline, a faster size is not to blame for missing it too.
@@ -44,25 +57,30 @@ impl Shunned {
             latest = match run.outcome {
                 Outcome::Failed | Outcome::Oom => Verdict::Failed,
                 _ if run.troubles.iter().any(Trouble::is_interruption) => Verdict::Fine,
-                _ if (run.runtime_s > limit || is_short_of_size(run)) && run.size != submitted => Verdict::Late,
+                _ if (run.runtime_s > limit || is_short_of_size(run)) && !is_submitted(run) => Verdict::Late,
                 Outcome::Unfinished => continue,
                 Outcome::Succeeded => Verdict::Fine,
             };
-            if is_telling(run) && !is_excused(&history[index..], submitted) {
-                verdicts.entry(run.size).or_default().push(latest);
+            if is_telling(run) && !is_excused(&history[index..], is_submitted) {
+                verdicts.entry(question.setup_of(run)).or_default().push(latest);
             }
         }
 
-        let mut shunned: Vec<Size> =
-            verdicts.iter().filter(|(_, verdicts)| condemn(verdicts)).map(|(size, _)| *size).collect();
-        shunned.extend(history.last().filter(|_| latest == Verdict::Late).map(|run| run.size));
-        Self(shunned)
+        let mut shunned: Vec<Setup> =
+            verdicts.iter().filter(|(_, verdicts)| condemn(verdicts)).map(|(setup, _)| *setup).collect();
+        shunned.extend(history.last().filter(|_| latest == Verdict::Late).map(|run| question.setup_of(run)));
+        let is_outdone = |bad: &&Setup| verdicts.keys().any(|other| covers(**bad, *other) && !shunned.contains(other));
+        Self { too_small: shunned.iter().filter(|bad| !is_outdone(bad)).copied().collect(), setups: shunned }
     }
 
-    /// Every untried size that is no larger than one of them is out too.
-    pub fn rule_out(&self, size: Size, is_untried: bool) -> bool {
-        self.0.iter().any(|shunned| *shunned == size || is_untried && shunned.covers(size))
+    /// Every untried setup that is no larger than one that was too small is out too.
+    pub fn rule_out(&self, setup: Setup, is_untried: bool) -> bool {
+        self.setups.contains(&setup) || is_untried && self.too_small.iter().any(|small| covers(*small, setup))
     }
+}
+
+fn covers(larger: Setup, smaller: Setup) -> bool {
+    larger.tuning == smaller.tuning && larger.size.covers(smaller.size)
 }
 
 /// The runs that say something about their size. A failure does not if it was due to a lost node, a bug, or memory
@@ -89,7 +107,7 @@ fn condemn(verdicts: &[Verdict]) -> bool {
 }
 
 /// A failure says nothing about its size if the job went on to fail at the submitted size too.
-fn is_excused(from_run: &[Run], submitted: Size) -> bool {
+fn is_excused(from_run: &[Run], is_submitted: impl Fn(&Run) -> bool) -> bool {
     let mut streak = from_run.iter().take_while(|run| run.outcome == Outcome::Failed);
-    streak.next().is_some() && streak.any(|run| run.size == submitted)
+    streak.next().is_some() && streak.any(is_submitted)
 }

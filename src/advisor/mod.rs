@@ -1,14 +1,15 @@
 //! Chooses a size. Pure: no I/O, no clock, no Kubernetes types.
 //!
-//! [`needs`] and [`remedy`] say how much memory the job must have. [`shortlist`] and [`trim`] propose sizes,
-//! [`guardrails`] and [`lessons`] strike some out, [`predictions`] covers the rest, and [`prospect`] weighs each one's gain
-//! against its risk.
+//! [`needs`] and [`remedy`] say how much memory the job must have. [`shortlist`] and [`trim`] feed the
+//! [`options`], [`guardrails`] and [`lessons`] strike some out, [`predictions`] covers the rest, and [`prospect`] weighs
+//! what each may teach against its risk.
 
 mod bounds;
 mod guardrails;
 mod lessons;
 mod needs;
 mod occupancy;
+mod options;
 mod predictions;
 mod prospect;
 mod question;
@@ -21,10 +22,18 @@ use anyhow::Result;
 pub use bounds::{Bounds, Range, Room};
 pub use question::Question;
 
-use self::{guardrails::Guardrails, lessons::Shunned, needs::Needs, prospect::Scales, remedy::Remedy, trim::Trim};
+use self::{
+    guardrails::Guardrails,
+    lessons::Shunned,
+    needs::Needs,
+    options::{Offer, Options},
+    prospect::{Prospect, Scales},
+    remedy::Remedy,
+    trim::Trim,
+};
 use crate::{
-    domain::{Estimate, Goal, Grant, Objective, Run, TimeLimit, units},
-    models::mhac::Mhac,
+    domain::{Estimate, Goal, Grant, Objective, Run, TimeLimit, era, units},
+    models::Predictor,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -62,7 +71,10 @@ pub struct Outlook {
 /// A change must promise at least this share of the objective; less is noise.
 const WORTHWHILE: f64 = 0.02;
 
-pub fn advise(model: &Mhac, question: &Question, history: &[Run]) -> Result<Advice> {
+/// A workload is expected to run this often, and then half as often again as it has.
+const LIFETIME: usize = 20;
+
+pub fn advise(predictor: Predictor, question: &Question, history: &[Run]) -> Result<Advice> {
     let needs = Needs::new(question, history);
     let guardrails = Guardrails::new(question, history, &needs);
     let remedy = Remedy::new(question, history, &guardrails);
@@ -73,7 +85,9 @@ pub fn advise(model: &Mhac, question: &Question, history: &[Run]) -> Result<Advi
         Choice { grant, outlook, reason: reasons.collect::<Vec<_>>().join("; ") }
     };
 
-    let successes = lessons::successes(history);
+    // Shortages and measured peaks bind for good, while runtimes count only since the job last changed.
+    let era = era::current(history);
+    let successes = lessons::successes(question, &era);
     if successes.is_empty() {
         let reason = if history.is_empty() { "this is the workload's first run" } else { "no run has succeeded yet" };
         return Ok(Advice { settled: choice(home, None, reason), trial: None, baseline: None, is_at_ceiling });
@@ -81,59 +95,76 @@ pub fn advise(model: &Mhac, question: &Question, history: &[Run]) -> Result<Advi
     let caution = if question.is_repeat { Some("this is a retry or a backfill") } else { lessons::setback(history) };
 
     let trim = Trim::new(question, history, &needs);
-    let (mut proven, mut untried) = (Vec::new(), Vec::new());
-    for size in shortlist::sizes(question, history, &guardrails, home.size) {
-        let is_cautious = caution.is_none() || size.covers(home.size);
-        if is_cautious && remedy.is_met_by(question, size) {
-            let grants = if caution.is_some() { [size.into(); 2] } else { trim.grants(size) };
-            let [known, bold] = grants.map(|grant| remedy.applied_to(question, grant));
-            if successes.contains_key(&size) { &mut proven } else { &mut untried }.push((known, false));
-            untried.extend((bold != known).then_some((bold, true)));
-        }
-    }
-    for options in [&mut proven, &mut untried] {
-        options.retain(|(grant, _)| *grant != home && guardrails.allow(*grant));
-    }
-
-    let sizes = proven.iter().chain(&untried).map(|(grant, _)| grant.size).chain([home.size]);
-    let predictions = predictions::predict(model, question, history, &guardrails, &successes, sizes)?;
-    let shunned = Shunned::new(question, history, &predictions.as_submitted);
-    for options in [&mut proven, &mut untried] {
-        options.retain(|(grant, _)| !shunned.rule_out(grant.size, !successes.contains_key(&grant.size)));
-    }
-    let is_cornered = proven.is_empty() && untried.is_empty();
-
-    let scales = Scales::new(question, history, &predictions.sizes, &successes);
-    let home = scales.weigh(home, false);
-    let [proven, untried] = [proven, untried].map(|options| {
-        let prospects = options.into_iter().map(|(grant, is_trimmed)| scales.weigh(grant, is_trimmed));
-        prospects.filter(|prospect| prospect.is_tolerable_beside(&home)).collect::<Vec<_>>()
-    });
-
-    let best = proven.iter().min_by(|a, b| a.loss.total_cmp(&b.loss));
-    let settled = best.filter(|best| best.loss < home.loss * (1.0 - WORTHWHILE)).unwrap_or(&home);
-    let trial = (untried.iter().filter(|_| caution.is_none()))
-        .map(|prospect| (prospect.gain_over(settled), prospect))
-        .filter(|(gain, _)| *gain > WORTHWHILE)
-        .max_by(|a, b| a.0.total_cmp(&b.0));
+    let options = Options { question, history, guardrails: &guardrails, remedy: &remedy, trim, successes: &successes };
+    let weigh = |offers: Vec<Offer>| {
+        let setups = offers.iter().map(|offer| offer.grant.setup()).chain([home.setup()]);
+        let predictions = predictions::predict(predictor, question, &era, &guardrails, &successes, setups)?;
+        let shunned = Shunned::new(question, &era, &predictions.as_submitted);
+        let is_open =
+            |offer: &Offer| !shunned.rule_out(offer.grant.setup(), !successes.contains_key(&offer.grant.setup()));
+        let scales = Scales::new(question, &era, &predictions.setups, &successes);
+        anyhow::Ok(Field::new(&scales, question, home, offers.into_iter().filter(is_open).collect()))
+    };
+    let is_rebuilt = lessons::is_rebuilt(question, history);
+    let field = match caution {
+        Some(_) => weigh(options.cautious())?,
+        None if is_rebuilt => weigh(options.proven())?,
+        None if question.bounds.knobs.is_empty() => weigh(options.around(home.setup()))?,
+        None => weigh(options.around(weigh(options.proven())?.settled.grant.setup()))?,
+    };
 
     let aim = aim(question.goal);
     let reason = match caution {
         Some(caution) => format!("{caution}, so it gets no trial and no less than the submitted size"),
-        None if settled.grant != home.grant => format!("of the sizes that have succeeded, this is the {aim}"),
-        None if is_cornered => "bounds, pins and past runs leave no other size".into(),
+        None if field.settled.grant != home => format!("of the sizes that have succeeded, this is the {aim}"),
+        None if is_rebuilt => "this is the first run of a new build, so it gets no trial".into(),
+        None if field.is_cornered => "bounds, pins and past runs leave no other size".into(),
         None => "no other size promises enough to be worth its risk".into(),
     };
+    let runs_to_come = LIFETIME.saturating_sub(era.len() + 1).max(era.len() / 2) as f64;
     Ok(Advice {
-        settled: choice(settled.grant, Some(settled.outlook), &reason),
-        trial: trial.map(|(_, trial)| {
+        settled: choice(field.settled.grant, Some(field.settled.outlook), &reason),
+        trial: field.trial(runs_to_come).map(|trial| {
+            let what = if trial.grant.tuning == field.settled.grant.tuning { "size" } else { "setting" };
             let late = 100.0 * trial.late;
-            let reason = format!("a trial of a size that may be the {aim}, at a {late:.0}% risk of running late");
+            let reason = format!("a trial of a {what} that may be the {aim}, at a {late:.0}% risk of running late");
             choice(trial.grant, Some(trial.outlook), &reason)
         }),
-        baseline: Some(scales.weigh(question.shape.submitted.into(), false).outlook),
+        baseline: Some(field.baseline),
         is_at_ceiling,
     })
+}
+
+/// The offers, weighed.
+struct Field {
+    baseline: Outlook,
+    settled: Prospect,
+    trials: Vec<Prospect>,
+    is_cornered: bool,
+}
+
+impl Field {
+    fn new(scales: &Scales, question: &Question, home: Grant, offers: Vec<Offer>) -> Self {
+        let home = scales.weigh(home, false);
+        let weighed = |is_trial: bool| {
+            let offers = offers.iter().filter(move |offer| offer.is_trial == is_trial);
+            let prospects = offers.map(|offer| scales.weigh(offer.grant, offer.is_strained));
+            prospects.filter(|prospect| prospect.is_tolerable_beside(&home))
+        };
+        let best = weighed(false).min_by(|a, b| a.loss.total_cmp(&b.loss));
+        Self {
+            baseline: scales.weigh(question.shape.submitted.into(), false).outlook,
+            trials: weighed(true).collect(),
+            settled: best.filter(|best| best.loss < home.loss * (1.0 - WORTHWHILE)).unwrap_or(home),
+            is_cornered: offers.is_empty(),
+        }
+    }
+
+    fn trial(&self, runs_to_come: f64) -> Option<&Prospect> {
+        let ranked = self.trials.iter().map(|trial| (trial.break_even(runs_to_come), trial));
+        let (break_even, best) = ranked.min_by(|a, b| a.0.total_cmp(&b.0))?;
+        (break_even < self.settled.loss * (1.0 - WORTHWHILE)).then_some(best)
+    }
 }
 
 fn aim(goal: Goal) -> &'static str {

@@ -1,14 +1,15 @@
 //! Under dynamic allocation a job pays for the executors that it is granted, not for its ceiling.
 
 use super::Question;
-use crate::domain::{Run, Size, metric};
+use crate::domain::{Run, Setup, metric};
 
 /// The most executor-seconds that a job would be granted at a size, going by the latest run nearest to it.
-pub fn executor_seconds(question: &Question, history: &[Run], size: Size) -> Option<f64> {
+pub fn executor_seconds(question: &Question, history: &[Run], setup: Setup) -> Option<f64> {
+    let size = setup.size;
     let distance = |run: &Run| (run.size.total_cores() / size.total_cores()).ln().abs();
     let measured = history.iter().rev().filter(|run| run.succeeded() && run.metric(metric::EXECUTOR_S).is_some());
     let run = question.shape.is_dynamic.then(|| measured.min_by(|a, b| distance(a).total_cmp(&distance(b))))??;
-    let (slots_then, slots) = (question.slots_in(run), question.shape.slots(size));
+    let (slots_then, slots) = (question.slots_in(run), question.slots_of(setup));
     let granted = run.metric(metric::EXECUTOR_S)? * slots_then;
     let work = run.metric(metric::TASK_S).unwrap_or(granted).min(granted);
     // The rest was spent idle, and fewer executors idle less.

@@ -1,4 +1,4 @@
-//! The model's predictions, corrected by what measurements say of sizes that have not run.
+//! The models' predictions, corrected by what measurements say of sizes that have not run.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,54 +6,59 @@ use anyhow::Result;
 
 use super::{Question, guardrails::Guardrails, lessons, prospect::CUT_RISK, replay::Replay};
 use crate::{
-    domain::{Memory, Run, Size},
-    models::mhac::{Candidate, Mhac, Prediction},
+    domain::{Memory, Run, Setup, Size},
+    models::{Candidate, Prediction, Predictor},
 };
 
 pub struct Predictions {
-    pub sizes: BTreeMap<Size, Prediction>,
-    /// The seconds that each past run would have taken at the submitted size.
+    pub setups: BTreeMap<Setup, Prediction>,
+    /// The seconds that each past run would have taken as submitted.
     pub as_submitted: Vec<f64>,
 }
 
 /// In one pass, which needs a run that has succeeded.
 ///
-/// Also predicts the submitted size, and those that have succeeded: they show how much of an interval is noise.
+/// Also predicts the submitted setup, and those that have succeeded: they show how much of an interval is noise.
 pub fn predict(
-    model: &Mhac,
+    predictor: Predictor,
     question: &Question,
     history: &[Run],
     guardrails: &Guardrails,
-    successes: &BTreeMap<Size, usize>,
-    sizes: impl Iterator<Item = Size>,
+    successes: &BTreeMap<Setup, usize>,
+    setups: impl Iterator<Item = Setup>,
 ) -> Result<Predictions> {
-    let sizes: BTreeSet<Size> = sizes.chain(successes.keys().copied()).chain([question.shape.submitted]).collect();
+    let submitted = question.shape.submitted;
+    let setups: BTreeSet<Setup> = setups.chain(successes.keys().copied()).chain([submitted.into()]).collect();
     // The model expects less heap to be slower and likelier to fail. Where the heap is measured to be ample, it is
     // asked for the runtime with the least that has succeeded, and for the risk with as much as was submitted.
-    let stand_ins = |size: Size| {
-        let with = |heap: Memory| Size { memory: size.memory.max(heap), ..size };
-        let timed = if successes.contains_key(&size) { size } else { with(guardrails.vouched_heap(size)) };
+    let stand_ins = |setup: Setup| {
+        let size = setup.size;
+        let with = |heap: Memory| Setup { size: Size { memory: size.memory.max(heap), ..size }, ..setup };
+        let timed = if successes.contains_key(&setup) { setup } else { with(guardrails.vouched_heap(size)) };
         let uncut = with(question.shape.proportional_heap(size));
-        if uncut != size && guardrails.is_ample(size) { [timed, uncut] } else { [size; 2] }
+        if uncut != setup && guardrails.is_ample(size) { [timed, uncut] } else { [setup; 2] }
     };
-    let sizes: BTreeMap<Size, [Size; 2]> = sizes.into_iter().map(|size| (size, stand_ins(size))).collect();
-    let asked: BTreeSet<Size> = sizes.values().flatten().copied().collect();
-    let future = asked.iter().map(|&size| Candidate { size, circumstances: &question.circumstances });
-    let past =
-        history.iter().map(|run| Candidate { size: question.shape.submitted, circumstances: &run.circumstances });
-    let answers =
-        model.predict(&lessons::telling(history), &future.chain(past).collect::<Vec<_>>())?.unwrap_or_default();
-    let as_submitted = answers.iter().skip(asked.len()).map(|answer| answer.runtime.runtime_s).collect();
-    let answers: BTreeMap<Size, Prediction> = asked.into_iter().zip(answers).collect();
+    let setups: BTreeMap<Setup, [Setup; 2]> = setups.into_iter().map(|setup| (setup, stand_ins(setup))).collect();
+    let asked: BTreeSet<Setup> = setups.values().flatten().copied().collect();
+
+    let tuned: Vec<_> = asked.iter().map(|setup| (setup.size, question.tuned(setup.tuning))).collect();
+    let untuned: Vec<_> = history.iter().map(|run| (submitted, question.untuned(run))).collect();
+    let candidates: Vec<_> =
+        tuned.iter().chain(&untuned).map(|(size, circumstances)| Candidate { size: *size, circumstances }).collect();
+    let answers = predictor.predict(&lessons::telling(history), &candidates)?.unwrap_or_default();
+    let as_submitted = answers.iter().skip(asked.len()).map(|answer| answer.runtime.median().exp()).collect();
+    let answers: BTreeMap<Setup, Prediction> = asked.into_iter().zip(answers).collect();
 
     let replay = Replay::of(question, history);
-    let corrected = |(size, [timed, uncut]): (Size, [Size; 2])| {
+    let corrected = |(setup, [timed, uncut]): (Setup, [Setup; 2])| {
         let mut runtime = answers[&timed].runtime;
-        if let Some(replay) = replay.as_ref().filter(|_| !successes.contains_key(&timed)) {
-            runtime = replay.blend(timed, runtime, answers[&replay.run.size].runtime);
+        let speaks = |replay: &&Replay| replay.setup.tuning == timed.tuning && !successes.contains_key(&timed);
+        if let Some(replay) = replay.as_ref().filter(speaks) {
+            runtime = replay.blend(timed, runtime, answers[&replay.setup].runtime);
         }
-        let failure = answers[&uncut].failure.min(answers[&timed].failure) + if timed == size { 0.0 } else { CUT_RISK };
-        (size, Prediction { runtime, failure })
+        let failure =
+            answers[&uncut].failure.min(answers[&timed].failure) + if timed == setup { 0.0 } else { CUT_RISK };
+        (setup, Prediction { runtime, failure })
     };
-    Ok(Predictions { sizes: sizes.into_iter().map(corrected).collect(), as_submitted })
+    Ok(Predictions { setups: setups.into_iter().map(corrected).collect(), as_submitted })
 }

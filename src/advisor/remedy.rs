@@ -18,7 +18,7 @@ pub struct Remedy {
 }
 
 /// The least of each part, for an executor with the submitted cores.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 struct Floors {
     executors: u32,
     heap: Memory,
@@ -33,6 +33,10 @@ impl Remedy {
         let mut floors = Floors::default();
         for (index, run) in history.iter().enumerate() {
             floors.learn(question, run, &history[index + 1..]);
+        }
+        // Nothing says that new code fits even the submitted heap, so one run gets more rather than fail again.
+        if ran_out_after_rebuild(history) {
+            floors.heap = floors.heap.max(shape.submitted.memory.scaled(STEP));
         }
         let allow = |grant: Grant| guardrails.have_room_for(grant);
         let mut home = Grant::from(floors.among_listed(question, allow).unwrap_or(shape.submitted));
@@ -76,7 +80,7 @@ impl Remedy {
             driver_heap: floors.driver_heap.min(Memory(driver_heap(question, home))),
             driver_overhead: floors.driver_overhead.min(Memory(driver_overhead(question, home))),
         };
-        Self { home, is_at_ceiling: reached.parts() != floors.parts(), floors: reached }
+        Self { home, is_at_ceiling: reached != floors, floors: reached }
     }
 
     /// Whether a size has the heap and the disks that shortages have called for.
@@ -181,10 +185,6 @@ impl Floors {
             })
             .min_by(|&a, &b| shortfall(a).cmp(&shortfall(b)).then(price(a).total_cmp(&price(b))))
     }
-
-    fn parts(self) -> (u32, [Memory; 4]) {
-        (self.executors, [self.heap, self.overhead, self.driver_heap, self.driver_overhead])
-    }
 }
 
 /// Whether a later run got through as much with no trouble, as it would once the job's code is mended. Where inputs are
@@ -196,6 +196,12 @@ fn refutes(question: &Question, later: &Run, short: &Run) -> bool {
     later.succeeded() && !later.was_starved() && !is_thrashing(later) && is_as_much
 }
 
+fn ran_out_after_rebuild(history: &[Run]) -> bool {
+    let [.., before, last] = history else { return false };
+    let is_heap = last.troubles.has(Trouble::ExecutorHeap) || !last.troubles.iter().any(Trouble::is_oom);
+    last.outcome == Outcome::Oom && is_heap && last.circumstances.is_rebuild_of(&before.circumstances)
+}
+
 fn is_thrashing(run: &Run) -> bool {
     run.metric(metric::GC_SHARE) > Some(THRASHING_GC) && needs::has_enough(run, metric::HEAP_SAMPLES)
 }
@@ -203,10 +209,10 @@ fn is_thrashing(run: &Run) -> bool {
 /// What a run's record says that it had.
 fn granted(run: &Run) -> Grant {
     Grant {
-        size: run.size,
         overhead: run.memory(Grant::OVERHEAD),
         driver_memory: run.memory(Grant::DRIVER_MEMORY),
         driver_overhead: run.memory(Grant::DRIVER_OVERHEAD),
+        ..run.size.into()
     }
 }
 

@@ -1,11 +1,11 @@
 //! What one run's stages say of sizes that have not run, as Sparklens reads them: the driver's time stays the same,
 //! and tasks run in waves over the slots that there are.
 
-use super::{
-    Question, needs,
-    prospect::{estimate, spreads},
+use super::{Question, needs};
+use crate::{
+    domain::{Run, Setup, Trouble, metric},
+    models::Quantiles,
 };
-use crate::domain::{Estimate, Run, Size, Trouble, metric};
 
 /// The doubt in a replay's log runtime: always; for each unit of log change in runtime, in slots and in an executor's
 /// cores; and in total memory, if the run had none to spare.
@@ -15,9 +15,11 @@ const SLOTS_DOUBT: f64 = 0.05;
 const CORES_DOUBT: f64 = 0.1;
 const MEMORY_DOUBT: f64 = 0.5;
 
+#[derive(Clone, Copy)]
 pub struct Replay<'a> {
     question: &'a Question,
-    pub run: &'a Run,
+    run: &'a Run,
+    pub setup: Setup,
 }
 
 impl<'a> Replay<'a> {
@@ -25,28 +27,28 @@ impl<'a> Replay<'a> {
     pub fn of(question: &'a Question, history: &'a [Run]) -> Option<Self> {
         let is_smooth =
             |run: &Run| run.succeeded() && run.troubles.iter().all(|trouble| trouble == Trouble::Application);
-        history.iter().rfind(|run| is_smooth(run) && !run.stages.is_empty()).map(|run| Self { question, run })
+        let run = history.iter().rfind(|run| is_smooth(run) && !run.stages.is_empty())?;
+        Some(Self { question, run, setup: question.setup_of(run) })
     }
 
     /// Weighs the model's prediction against the replay, each by how sure it is. `anchor` is the model's for the
     /// replayed run's size.
-    pub fn blend(&self, size: Size, predicted: Estimate, anchor: Estimate) -> Estimate {
-        let (slowdown, doubt) = self.slowdown(size);
-        let mean_square = |runtime: Estimate| (spreads(runtime).iter().sum::<f64>() / 2.0).powi(2);
-        let models_doubt = (mean_square(predicted) - mean_square(anchor)).max(0.0);
+    pub fn blend(&self, setup: Setup, predicted: Quantiles, anchor: Quantiles) -> Quantiles {
+        let (slowdown, doubt) = self.slowdown(setup);
+        let models_doubt = (predicted.deviation().powi(2) - anchor.deviation().powi(2)).max(0.0);
         let weight = models_doubt / (models_doubt + doubt.powi(2));
-        let median = predicted.runtime_s.powf(1.0 - weight) * (anchor.runtime_s * slowdown).powf(weight);
-        estimate(median, spreads(anchor).map(|spread| spread.hypot(weight.sqrt() * doubt)))
+        let shift = (1.0 - weight) * (predicted.median() - anchor.median()) + weight * slowdown.ln();
+        anchor.shifted(shift).stretched(anchor.deviation().hypot(weight.sqrt() * doubt) / anchor.deviation())
     }
 
-    /// The runtime at a size as a multiple of the run's, and the doubt in its logarithm.
-    fn slowdown(&self, size: Size) -> (f64, f64) {
-        let Self { question, run } = *self;
+    /// The runtime of a setup as a multiple of the run's, and the doubt in its logarithm.
+    fn slowdown(&self, setup: Setup) -> (f64, f64) {
+        let (Self { question, run, .. }, size) = (*self, setup.size);
         let executors = run.metric(metric::PEAK_EXECUTORS).unwrap_or(run.size.executors.into()).max(1.0);
         // A ceiling that the run never met is no guide to how many it would have been given under a higher one.
         let is_unmet = executors < f64::from(run.size.executors) && size.total_cores() >= run.size.total_cores();
         let then = executors * question.slots_in(run);
-        let now = if is_unmet { then } else { f64::from(size.executors) * question.shape.slots(size) };
+        let now = if is_unmet { then } else { f64::from(size.executors) * question.slots_of(setup) };
         // A larger input has more tasks, which is as if there were fewer slots.
         let growth = question.input_growth(run).unwrap_or(1.0).max(1.0);
         let busy_s = run.runtime_s * (1.0 - run.metric(metric::SERIAL_SHARE).unwrap_or(0.0).clamp(0.0, 1.0));

@@ -53,6 +53,7 @@ impl<'a> Trim<'a> {
             overhead: changed(overheads[step], shape.overhead(size)),
             driver_memory: changed(driver_heaps[step], driver.heap),
             driver_overhead: changed(driver.overhead.over(driver.heap), driver.overhead.over(driver_heaps[step])),
+            ..size.into()
         })
     }
 

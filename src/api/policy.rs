@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Mode;
-use crate::domain::{Memory, Objective, Prices, Size};
+use crate::domain::{Knob, Memory, Objective, Prices, Size};
 
 /// Defaults and bounds for the jobs of one namespace that match a selector. Where several policies match, the bounds
 /// of all of them bind, and each default comes from the first by name that sets it.
@@ -49,6 +49,10 @@ pub struct SizingPolicySpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 256))]
     pub allowed_sizes: Option<Vec<Size>>,
+    /// Spark settings that may be tuned as well as the size. No other is ever written.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16))]
+    pub tunable_keys: Vec<Knob>,
     /// For jobs that declare no input size: how long their measured runs must span before memory is cut, such as
     /// `8d`. Absent: 35 days, so that a month-end has been seen.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -98,9 +98,10 @@ async fn look_up(client: &Client, namespace: &str, name: &str) -> Result<(Vec<Ve
     Ok((verdicts, profile))
 }
 
-fn stored_verdict(adapter: &dyn Adapter, job: &Value) -> Verdict {
+fn stored_verdict(adapter: &'static dyn Adapter, job: &Value) -> Verdict {
     let decision = Decision::of(job);
-    let submitted = decision.as_ref().map(|decision| fields::with(job, &adapter.size_fields(), &decision.fields));
+    let submitted =
+        decision.as_ref().map(|decision| fields::with(job, &adapter.fields_of([decision.chosen]), &decision.fields));
     match (adapter.read(submitted.as_ref().unwrap_or(job)), decision) {
         (Ok(read), Some(decision)) => Verdict::decided(job, decision, read.shape),
         (Ok(_), None) => {

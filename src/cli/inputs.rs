@@ -14,6 +14,7 @@ use crate::{
         table::Row,
     },
     models::mhac::Mhac,
+    sizing::Pools,
 };
 
 #[derive(Args)]
@@ -21,6 +22,21 @@ pub struct Models {
     /// A folder of ONNX models; what it lacks comes from the embedded ones
     #[arg(long, value_name = "DIR", env = "FORESIZE_MODELS")]
     models: Option<PathBuf>,
+    #[command(flatten)]
+    pub pooling: Pooling,
+}
+
+#[derive(Args)]
+pub struct Pooling {
+    /// Namespaces that may learn from each other, with commas between; repeat it for another pool
+    #[arg(long, value_name = "NAMES")]
+    pool: Vec<String>,
+}
+
+impl Pooling {
+    pub fn pools(&self) -> Result<Pools> {
+        Pools::parse(&self.pool)
+    }
 }
 
 impl Models {

@@ -3,13 +3,16 @@
 mod cluster;
 mod doctor;
 mod documents;
+mod evaluate;
 mod explain;
 mod history;
 mod inputs;
 mod logs;
 mod manifests;
+mod model;
 mod operator;
 mod output;
+mod peers;
 mod predict;
 mod recommend;
 mod train;
@@ -42,6 +45,10 @@ enum Command {
     /// Train a model, and export it as ONNX
     #[command(subcommand)]
     Train(train::Command),
+    /// Backtest predictions and tuning on a history, beside simple baselines
+    Evaluate(evaluate::Evaluate),
+    /// Retrain, replace or roll back the models in a cluster
+    Model(model::Model),
     /// Check an installation, and say how to fix what is wrong
     Doctor(doctor::Doctor),
     /// Run the webhook and the controller
@@ -74,6 +81,8 @@ fn run(command: Command) -> Result<()> {
         Command::Explain(command) => command.run(),
         Command::History(command) => command.run(),
         Command::Train(command) => command.run(),
+        Command::Evaluate(command) => command.run(),
+        Command::Model(command) => command.run(),
         Command::Doctor(command) => command.run(),
         Command::Operator(command) => command.run(),
         Command::Manifests(command) => command.run(),

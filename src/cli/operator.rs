@@ -67,6 +67,7 @@ impl Operator {
             release,
             tls_files,
             namespaces,
+            pools: self.models.pooling.pools()?,
             sources: self.sources.as_deref().map(Source::all_in).transpose()?.unwrap_or_default(),
             profile_lifetime,
             webhook_address,

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::{
     inputs::{self, Models},
     output::{self, Output, notice},
+    peers::Predictors,
 };
 use crate::{
     domain::{Estimate, History, Run},
@@ -14,7 +15,7 @@ use crate::{
         Library,
         history::{Owner, Subject},
     },
-    models::mhac::{Candidate, Mhac},
+    models::{Candidate, Predictor},
 };
 
 const RESULTS: [&str; 3] = ["predicted_s", "low_s", "high_s"];
@@ -45,7 +46,9 @@ impl Predict {
             Ok(())
         })?;
 
-        let predict = |(owner, subjects): (&Owner, &Vec<_>)| predict(&model, &library, owner, subjects);
+        let namespaces = asked.keys().map(|owner| owner.namespace.clone()).collect();
+        let predictors = Predictors::new(&model, &library, &self.models.pooling.pools()?, namespaces)?;
+        let predict = |(owner, subjects): (&Owner, &Vec<_>)| predict(predictors.of(owner), &library, owner, subjects);
         let estimates: BTreeMap<_, _> =
             asked.par_iter().map(predict).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
 
@@ -79,23 +82,23 @@ fn located(library: &Library<Run>, owner: &Owner) -> Result<Owner> {
 }
 
 fn predict(
-    model: &Mhac,
+    predictor: Predictor,
     library: &Library<Run>,
     owner: &Owner,
     subjects: &[(usize, Subject)],
 ) -> Result<Vec<(usize, Estimate)>> {
-    let history = History::new(library.rows(owner.namespace.as_deref(), &[&owner.workload]));
+    let history = History::unbounded(library.rows(owner.namespace.as_deref(), &[&owner.workload]));
     let candidates: Vec<_> = subjects
         .iter()
         .map(|(_, subject)| Candidate { size: subject.size, circumstances: &subject.circumstances })
         .collect();
-    let predictions = model.predict(&history, &candidates)?.unwrap_or_else(|| {
+    let predictions = predictor.predict(&history, &candidates)?.unwrap_or_else(|| {
         notice(format_args!("{} has no successful run in the history, so it has no prediction", owner.workload));
         Vec::new()
     });
     Ok(subjects
         .iter()
         .zip(predictions)
-        .map(|((index, _), prediction)| (*index, prediction.runtime.rounded()))
+        .map(|((index, _), prediction)| (*index, prediction.runtime.estimate().rounded()))
         .collect())
 }

@@ -9,14 +9,14 @@ use super::{
     documents,
     inputs::{self, Models},
     output::{self, Format, Output, notice},
+    peers::Predictors,
     verdict::{self, Verdict},
 };
 use crate::{
     api::{Decision, Mode},
     domain::{History, Run, Size},
-    evidence::Library,
+    evidence::{Library, history::Owner},
     jobs::{self, Adapter, Refusal, fields},
-    models::mhac::Mhac,
     sizing::{Case, Catalog, Key, stamped},
 };
 
@@ -63,17 +63,19 @@ impl Recommend {
 impl Evidence {
     /// Every document, patched if it is a job, and a verdict on each job.
     pub fn size(&self, files: &[PathBuf], namespace: &str) -> Result<(Vec<Value>, Vec<Verdict>)> {
-        let desk = Desk {
-            model: self.models.mhac()?,
-            catalog: Catalog::default(),
-            history: self.history.as_deref().map(inputs::read_history).transpose()?.unwrap_or_default(),
-            candidates: self.candidates.as_deref().map(read_candidates).transpose()?,
-            namespace,
-        };
+        let model = self.models.mhac()?;
+        let history = self.history.as_deref().map(inputs::read_history).transpose()?.unwrap_or_default();
+        let candidates = self.candidates.as_deref().map(read_candidates).transpose()?;
         let mut documents = Vec::new();
         for file in files {
             documents.extend(documents::read(file)?.into_iter().map(|document| (file, document)));
         }
+        let place = |(_, document): &(_, Value)| {
+            Some(fields::text(document, "/metadata/namespace").unwrap_or(namespace).into())
+        };
+        let predictors =
+            Predictors::new(&model, &history, &self.models.pooling.pools()?, documents.iter().map(place).collect())?;
+        let desk = Desk { predictors, catalog: Catalog::default(), history: &history, candidates, namespace };
         documents.iter().for_each(|(_, document)| desk.catalog.add(&desk.placed(document)));
 
         let verdicts: Vec<_> =
@@ -103,9 +105,9 @@ fn read_candidates(path: &Path) -> Result<Library<Size>> {
 
 /// What stands in for a cluster.
 struct Desk<'a> {
-    model: Mhac,
+    predictors: Predictors<'a>,
     catalog: Catalog,
-    history: Library<Run>,
+    history: &'a Library<Run>,
     candidates: Option<Library<Size>>,
     namespace: &'a str,
 }
@@ -144,7 +146,8 @@ impl Desk<'_> {
             case.allow_only(candidates.rows(Some(&namespace), &case.workload.names()));
         }
         let history = History::new(self.history.rows(Some(&namespace), &case.workload.names()));
-        let decision = case.decide(&self.model, &history, |_| true)?;
+        let predictor = self.predictors.of(&Owner { workload: case.workload.name.clone(), namespace: Some(namespace) });
+        let decision = case.decide(predictor, &history, |_| true)?;
         let sized = case.sized(&decision)?;
         Ok((Verdict { warnings: case.warnings, ..Verdict::decided(job, decision, case.question.shape) }, sized))
     }

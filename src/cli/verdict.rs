@@ -16,7 +16,7 @@ pub struct Verdict {
     pub warnings: Vec<String>,
 }
 
-const COLUMNS: [&str; 19] = [
+const COLUMNS: [&str; 20] = [
     "namespace",
     "name",
     "workload",
@@ -35,6 +35,7 @@ const COLUMNS: [&str; 19] = [
     "submitted_predicted_s",
     "cost_usd",
     "saving_usd",
+    "settings",
     "reason",
 ];
 
@@ -80,6 +81,10 @@ impl Verdict {
                 ("Workload", Some(decision.workload.clone())),
                 ("Submitted", Some(with_pods(decision.submitted.into()))),
                 (if decision.advised.is_some() { "Advised" } else { "Chosen" }, Some(with_pods(decision.best()))),
+                (
+                    "Settings",
+                    Some(decision.best().tuning).filter(|tuning| !tuning.is_empty()).map(|tuning| tuning.to_string()),
+                ),
                 ("Runtime", decision.prediction.map(|prediction| format!("{prediction}, with a 90% interval"))),
                 ("As submitted", decision.baseline.filter(|_| is_changed).map(|baseline| baseline.to_string())),
                 ("Cost", cost),
@@ -113,6 +118,7 @@ pub fn records(verdicts: &[Verdict]) -> Vec<Vec<String>> {
                 decision.saving_usd,
             ];
             cells.extend(figures.map(|figure| figure.map(|figure| figure.to_string()).unwrap_or_default()));
+            cells.push(decision.best().tuning.to_string());
         }
         cells.resize(COLUMNS.len() - 1, String::new());
         cells.push(verdict.reason());

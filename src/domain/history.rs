@@ -22,9 +22,19 @@ impl History {
     pub const CAPACITY: usize = 50;
     const ALWAYS_KEPT: usize = 20;
 
+    pub fn new(runs: impl IntoIterator<Item = Run>) -> Self {
+        let runs = Self::unbounded(runs);
+        let kept = most_telling(&runs);
+        let (runs, forgotten): (Vec<_>, Vec<_>) = runs.into_iter().zip(kept).partition(|(_, kept)| *kept);
+        Self {
+            runs: runs.into_iter().map(|(run, _)| run).collect(),
+            forgotten_until: forgotten.iter().filter_map(|(run, _)| run.finished_at).max(),
+        }
+    }
+
     /// Orders `runs` by their end, with undated ones first, and merges the accounts of each run. Of those with
     /// one id, the last has the say.
-    pub fn new(runs: impl IntoIterator<Item = Run>) -> Self {
+    pub fn unbounded(runs: impl IntoIterator<Item = Run>) -> Vec<Run> {
         let (mut places, mut merged) = (BTreeMap::new(), Vec::<Run>::new());
         for mut run in runs {
             let place = run.id.clone().map_or(merged.len(), |id| *places.entry(id).or_insert(merged.len()));
@@ -45,12 +55,7 @@ impl History {
             }
             is_same.then(|| earlier.absorb(later)).is_some()
         });
-        let kept = most_telling(&runs);
-        let (runs, forgotten): (Vec<_>, Vec<_>) = runs.into_iter().zip(kept).partition(|(_, kept)| *kept);
-        Self {
-            runs: runs.into_iter().map(|(run, _)| run).collect(),
-            forgotten_until: forgotten.iter().filter_map(|(run, _)| run.finished_at).max(),
-        }
+        runs
     }
 
     /// The end of the newest run that did not fit.

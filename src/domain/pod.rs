@@ -1,6 +1,6 @@
 //! From a size to the pods that Spark asks Kubernetes for.
 
-use super::{Cpu, Grant, Memory, Size};
+use super::{Cpu, Grant, Knob, Memory, Size};
 
 /// One pod's requests and limits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,6 +111,7 @@ impl PodShape {
 
     pub fn driver(&self, grant: impl Into<Grant>) -> Pod {
         let (grant, Driver { cpu, cpu_limit, heap: usual, overhead, memory_limit }) = (grant.into(), self.driver);
+        let cpu = grant.tuning.get(Knob::DriverCores).map_or(cpu, Cpu::whole);
         let heap = grant.driver_memory.unwrap_or(usual);
         let memory = heap + grant.driver_overhead.unwrap_or(overhead.over(heap));
         let growth = memory.0 as f64 / (usual + overhead.over(usual)).0.max(1) as f64;

@@ -46,6 +46,11 @@ impl Run {
         }
     }
 
+    /// A copy with only what the models read.
+    pub fn bare(&self) -> Self {
+        Self { circumstances: self.circumstances.clone(), ..Self::new(self.size, self.runtime_s, self.outcome) }
+    }
+
     pub fn succeeded(&self) -> bool {
         self.outcome == Outcome::Succeeded
     }
@@ -104,6 +109,7 @@ impl Run {
         }
         self.suffer(other.troubles);
         self.circumstances.input_bytes = self.circumstances.input_bytes.or(other.circumstances.input_bytes);
+        self.circumstances.build = self.circumstances.build.take().or_else(|| other.circumstances.build.clone());
         for (name, value) in &other.metrics {
             self.metrics.entry(name.clone()).and_modify(|known| *known = known.max(*value)).or_insert(*value);
         }
@@ -133,13 +139,27 @@ impl fmt::Display for Run {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Circumstances {
     pub input_bytes: Option<u64>,
-    /// Spark settings and the author's parameters, keyed `spark.*` and `param.*`.
-    pub settings: BTreeMap<String, String>,
+    pub settings: Settings,
+    /// Anything that changes when the job's code does, such as a digest of its image's name.
+    pub build: Option<String>,
 }
+
+/// Spark settings and the author's parameters, keyed `spark.*` and `param.*`.
+pub type Settings = BTreeMap<String, String>;
 
 impl Circumstances {
     pub const MAX_PARAMETERS: usize = 64;
     pub const MAX_VALUE_BYTES: usize = 128;
+
+    /// This input as a multiple of another's, if both are known.
+    pub fn input_over(&self, other: &Self) -> Option<f64> {
+        Some(self.input_bytes?.max(1) as f64 / other.input_bytes?.max(1) as f64)
+    }
+
+    /// Whether the job's code is known to differ.
+    pub fn is_rebuild_of(&self, other: &Self) -> bool {
+        self.build.is_some() && other.build.is_some() && self.build != other.build
+    }
 
     /// A setting's value in the one spelling that is recorded. Spreadsheets and Python capitalise flags.
     pub fn canonical(value: &str) -> &str {

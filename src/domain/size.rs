@@ -3,7 +3,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Invalid, Memory, units};
+use super::{Invalid, Memory, Settings, Setup, Tuning, units};
 
 /// The part of a job that its runtime depends on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -81,17 +81,25 @@ pub struct Grant {
     /// The driver's memory beside its heap, if that is changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub driver_overhead: Option<Memory>,
+    /// The Spark settings that are changed, of those that a policy lists.
+    #[serde(default, rename = "settings", skip_serializing_if = "Tuning::is_empty")]
+    #[schemars(with = "Settings")]
+    pub tuning: Tuning,
 }
 
 impl Grant {
     pub const OVERHEAD: &str = "spark.executor.memoryOverhead";
     pub const DRIVER_MEMORY: &str = "spark.driver.memory";
     pub const DRIVER_OVERHEAD: &str = "spark.driver.memoryOverhead";
+
+    pub fn setup(self) -> Setup {
+        Setup { size: self.size, tuning: self.tuning }
+    }
 }
 
 impl From<Size> for Grant {
     fn from(size: Size) -> Self {
-        Self { size, overhead: None, driver_memory: None, driver_overhead: None }
+        Self { size, overhead: None, driver_memory: None, driver_overhead: None, tuning: Tuning::default() }
     }
 }
 
@@ -106,6 +114,7 @@ impl fmt::Display for Grant {
         self.size.fmt(f)?;
         [("overhead", self.overhead), ("driver", self.driver_memory), ("driver overhead", self.driver_overhead)]
             .into_iter()
-            .try_for_each(|(part, memory)| memory.map_or(Ok(()), |memory| write!(f, ", {part} {memory}")))
+            .try_for_each(|(part, memory)| memory.map_or(Ok(()), |memory| write!(f, ", {part} {memory}")))?;
+        if self.tuning.is_empty() { Ok(()) } else { write!(f, ", {}", self.tuning) }
     }
 }

@@ -129,6 +129,7 @@ fn application(object: &Value) -> Application<'_> {
         driver_memory_limit: None,
         executor_memory_limit: None,
         executor_specs: fields::get(object, "/spec/executorSpec/podTemplateSpec/spec").into_iter().collect(),
+        driver_spec: fields::get(object, "/spec/driverSpec/podTemplateSpec/spec"),
         pod_metadata: &[
             "/spec/driverSpec/podTemplateSpec/metadata",
             "/spec/executorSpec/podTemplateSpec/metadata",

@@ -7,7 +7,7 @@ use super::{
     Adapter, Attempt, End, Fields, Job, Refusal, fields,
     spark::{self, Application, Language, conf, conf::Conf},
 };
-use crate::domain::{Grant, Memory, Outcome, Trouble};
+use crate::domain::{Grant, Knob, Memory, Outcome, Trouble};
 
 const GROUP: &str = "sparkoperator.k8s.io";
 pub const SCHEDULE_LABEL: &str = "sparkoperator.k8s.io/scheduled-app-name";
@@ -30,6 +30,7 @@ const DRIVER_CPU: [(&str, &str); 3] = [
     ("spark.kubernetes.driver.request.cores", "/spec/driver/coreRequest"),
     ("spark.kubernetes.driver.limit.cores", "/spec/driver/coreLimit"),
 ];
+const IMAGES: [(&str, &str); 2] = [(conf::IMAGES[0], "/spec/image"), (conf::IMAGES[1], "/spec/executor/image")];
 const DYNAMIC_ENABLED: (&str, &str) = (conf::DYNAMIC, "/spec/dynamicAllocation/enabled");
 const DYNAMIC: [(&str, &str); 3] = [
     (conf::MIN_EXECUTORS, "/spec/dynamicAllocation/minExecutors"),
@@ -65,6 +66,11 @@ impl Adapter for Kubeflow {
         let typed =
             SIZED.iter().chain(&DYNAMIC).map(|(_, pointer)| *pointer).chain([MEMORY_LIMIT, DRIVER_MEMORY_LIMIT]);
         typed.map(str::to_owned).chain(conf::SIZE_KEYS.map(|key| fields::child(conf::MAP, key))).collect()
+    }
+
+    fn knob_fields(&self, knob: Knob) -> Vec<String> {
+        let typed = DRIVER_CPU.into_iter().filter(|(key, _)| *key == knob.key()).map(|(_, pointer)| pointer.into());
+        typed.chain([fields::child(conf::MAP, knob.key())]).collect()
     }
 
     fn read(&self, object: &Value) -> Result<Job, Refusal> {
@@ -139,12 +145,12 @@ impl Adapter for Kubeflow {
     fn defaults(&self) -> Fields {
         let defaults = [("instances", json!(1)), ("cores", json!(1)), ("memory", json!("1g"))];
         let executor = defaults.into_iter().map(|(field, value)| (fields::child("/spec/executor", field), value));
-        executor.chain([("/spec/driver/memory".into(), json!("1g"))]).collect()
+        executor.chain([("/spec/driver/memory".into(), json!("1g")), ("/spec/driver/cores".into(), json!(1))]).collect()
     }
 }
 
 fn application(object: &Value) -> Result<Application<'_>, Refusal> {
-    let mut typed = [SIZED.as_slice(), &DRIVER_CPU].concat();
+    let mut typed = [SIZED.as_slice(), &DRIVER_CPU, &IMAGES].concat();
     // The operator passes on the dynamic fields only when they are enabled there, and lets sparkConf's factor win.
     if fields::get(object, DYNAMIC_ENABLED.1) == Some(&Value::Bool(true)) {
         typed.extend(DYNAMIC.into_iter().chain([DYNAMIC_ENABLED]));
@@ -173,6 +179,7 @@ fn application(object: &Value) -> Result<Application<'_>, Refusal> {
         driver_memory_limit: memory_limit(DRIVER_MEMORY_LIMIT)?,
         executor_memory_limit: memory_limit(MEMORY_LIMIT)?,
         executor_specs: specs.iter().filter_map(|pointer| fields::get(object, pointer)).collect(),
+        driver_spec: fields::get(object, "/spec/driver/template/spec"),
         pod_metadata: &[
             "/spec/driver",
             "/spec/executor",

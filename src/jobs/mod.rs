@@ -7,7 +7,7 @@ mod placement;
 mod pod;
 mod spark;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use apache::Apache;
 pub use fields::{Fields, Refusal};
@@ -18,7 +18,7 @@ pub use placement::Placement;
 pub use pod::{DriverRole, EndedDriver, JOB_NAME_LABELS, Role, SPARK_POD_SELECTOR, SparkPod};
 use serde_json::Value;
 
-use crate::domain::{Grant, Outcome, PodShape, Trouble};
+use crate::domain::{Circumstances, Grant, Knob, Outcome, PodShape, Trouble};
 
 pub const ADAPTERS: [&dyn Adapter; 2] = [&Kubeflow, &Apache];
 
@@ -28,8 +28,13 @@ pub trait Adapter: Send + Sync {
 
     fn resource(&self) -> ApiResource;
 
-    /// Every field that [`Adapter::resize`] may write, as JSON pointers.
+    /// Every field that [`Adapter::resize`] may write for a size, as JSON pointers.
     fn size_fields(&self) -> Vec<String>;
+
+    /// The same for a knob that is tuned.
+    fn knob_fields(&self, knob: Knob) -> Vec<String> {
+        vec![fields::child(spark::conf::MAP, knob.key())]
+    }
 
     fn read(&self, object: &Value) -> Result<Job, Refusal>;
 
@@ -60,14 +65,23 @@ impl dyn Adapter {
         Ok(fields::with(object, &changes.keys().cloned().collect::<Vec<_>>(), &changes))
     }
 
-    /// Whether the size fields agree, but for defaults that change nothing.
-    pub fn same_size(&self, one: &Value, other: &Value) -> bool {
-        let (pointers, defaults) = (self.size_fields(), self.defaults());
-        let [ours, theirs] = [one, other].map(|object| fields::pick(object, &pointers));
+    /// The fields that these grants take over from a job's author.
+    pub fn fields_of(&self, grants: impl IntoIterator<Item = Grant>) -> Vec<String> {
+        let knobs: BTreeSet<Knob> =
+            grants.into_iter().flat_map(|grant| grant.tuning.iter()).map(|(knob, _)| knob).collect();
+        self.size_fields().into_iter().chain(knobs.into_iter().flat_map(|knob| self.knob_fields(knob))).collect()
+    }
+
+    /// Whether two jobs agree at `pointers`, but for defaults that change nothing.
+    pub fn agree(&self, pointers: &[String], one: &Value, other: &Value) -> bool {
+        let defaults = self.defaults();
+        let [ours, theirs] = [one, other].map(|object| fields::pick(object, pointers));
         let chosen = |size: &Fields| -> Fields {
             size.clone().into_iter().filter(|(pointer, value)| defaults.get(pointer) != Some(value)).collect()
         };
-        let size = |object| self.read(object).ok().map(|job| (job.shape.submitted, job.shape.driver.heap));
+        let size = |object| {
+            self.read(object).ok().map(|job| (job.shape.submitted, job.shape.driver.heap, job.shape.driver.cpu))
+        };
         ours == theirs || chosen(&ours) == chosen(&theirs) && size(one) == size(other)
     }
 }
@@ -89,6 +103,8 @@ pub struct Job {
     pub settings: BTreeMap<String, String>,
     /// The main class, or else the main file's name.
     pub program: Option<String>,
+    /// A digest of where the job's code comes from.
+    pub build: String,
     pub airflow: Option<AirflowTask>,
     /// `None` if a pod template that foresize cannot read may say more.
     pub placement: Option<Placement>,
@@ -96,7 +112,17 @@ pub struct Job {
     pub advice_only: Option<String>,
     /// Whether something that foresize cannot move would starve more cores in an executor.
     pub cores_capped: bool,
+    /// The same for the driver.
+    pub driver_capped: bool,
     pub warnings: Vec<String>,
+}
+
+impl Job {
+    /// What the author has declared, with what the job itself shows.
+    pub fn circumstances(&self, mut declared: Circumstances) -> Circumstances {
+        declared.settings.extend(self.settings.clone());
+        Circumstances { build: Some(self.build.clone()), ..declared }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

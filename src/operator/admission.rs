@@ -4,12 +4,13 @@ use serde_json::Value;
 
 use super::{
     claims::{Claimant, Claims},
+    learning::Learning,
     profiles::Histories,
 };
 use crate::{
+    advisor::Choice,
     api::{Decision, Mode},
     jobs::{Adapter, Refusal, fields},
-    models::mhac::Mhac,
     sizing::{
         Case, Catalog, Key, Workload, original,
         reapply::{Edit, Update},
@@ -18,7 +19,7 @@ use crate::{
 };
 
 pub struct Admission {
-    pub model: Mhac,
+    pub learning: Learning,
     pub catalog: Catalog,
     pub(super) histories: Histories,
     pub(super) claims: Claims,
@@ -52,8 +53,8 @@ impl Answer {
 }
 
 impl Admission {
-    pub fn new(model: Mhac) -> Self {
-        Self { model, catalog: Catalog::default(), histories: Histories::default(), claims: Claims::default() }
+    pub fn new(learning: Learning) -> Self {
+        Self { learning, catalog: Catalog::default(), histories: Histories::default(), claims: Claims::default() }
     }
 
     pub(super) fn answer(&self, request: &Request) -> Answer {
@@ -73,7 +74,7 @@ impl Admission {
     /// A job that has no decision gets one only when an edit starts a new run.
     fn adopt(&self, request: &Request, old: &Value, job: Value) -> Answer {
         let update = Update { adapter: request.adapter, old, new: &job, field_manager: None };
-        match request.adapter.same_size(old, &job) {
+        match request.adapter.agree(&request.adapter.size_fields(), old, &job) {
             true if update.is_new_run(&job, &job) => self.size(request, job),
             false if self.catalog.mode(&job).is_ok_and(|mode| mode != Mode::Off) => yield_to_author(request, job),
             _ => Answer::new(job, "skipped"),
@@ -102,14 +103,16 @@ impl Admission {
         let case = Case::open(&self.catalog, request.adapter, job, mode)?;
         let namespace = Key::of(job).namespace;
         let history = self.histories.of(&namespace, &case.workload)?;
+        let workload = Key::new(&namespace, &case.workload.name);
         let claimant = Claimant {
-            workload: Key::new(&namespace, &case.workload.name),
+            workload: workload.clone(),
             job: fields::text(job, "/metadata/name").unwrap_or(request.id),
             dry_run: request.dry_run,
         };
-        let decision = case.decide(&self.model, &history, |trial| {
+        let claim = |trial: &Choice| {
             self.claims.grant(claimant, trial.grant.size, trial.outlook.map(|outlook| outlook.runtime), &history)
-        })?;
+        };
+        let decision = self.learning.with_predictor(&workload, |predictor| case.decide(predictor, &history, claim))?;
         let verdict = decision.action();
         Ok(Answer { object: case.sized(&dated(request, decision))?, warnings: case.warnings, verdict })
     }
@@ -131,7 +134,11 @@ pub fn guard(request: &Request) -> Answer {
 
 fn yield_to_author(request: &Request, authors: Value) -> Answer {
     let adapter = request.adapter;
-    let was_reset = !adapter.same_size(&authors, request.object);
+    let was_reset = !adapter.agree(
+        &adapter.fields_of(request.old.and_then(Decision::of).map(|old| old.chosen)),
+        &authors,
+        request.object,
+    );
     let decision = adapter.read(&authors).and_then(|job| {
         let workload = Workload::of(&authors, &job, &fields::strings(&authors, "/metadata/annotations"))?;
         let size = fields::pick(&authors, &adapter.size_fields());

@@ -19,6 +19,7 @@ pub struct Metrics {
     prediction_error: Histogram,
     saved_usd: Gauge,
     pub leader: Gauge,
+    pub retrained_models: Gauge,
     pub certificate_expiry: Gauge,
     pub source_up: IntGaugeVec,
     errors: IntCounterVec,
@@ -63,6 +64,7 @@ impl Metrics {
             )?,
             saved_usd: gauge("estimated_savings_dollars", "Estimated savings since this process started.")?,
             leader: gauge("leader", "One for the replica that writes.")?,
+            retrained_models: gauge("retrained_models", "Pools for which a model of their own is loaded.")?,
             certificate_expiry: gauge("certificate_expiry_timestamp_seconds", "When the served certificate expires.")?,
             source_up: register_int_gauge_vec_with_registry!(
                 "source_up",

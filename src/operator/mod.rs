@@ -2,7 +2,7 @@
 //! tracker has seen end.
 //!
 //! ```text
-//! watch -> catalog, histories -> admission <- webhook <- API server
+//! watch -> catalog, histories, learning -> admission <- webhook <- API server
 //! watch -> observer -> tracker, ledger -> recorder -> WorkloadProfile -> watch -> status
 //!                                          \-> enricher -> sources
 //! ```
@@ -15,6 +15,7 @@ mod enricher;
 mod events;
 mod expiry;
 mod leadership;
+pub mod learning;
 mod ledger;
 mod metrics;
 mod observer;
@@ -48,6 +49,7 @@ use self::{
     enricher::Enricher,
     events::Events,
     leadership::Leadership,
+    learning::{Learning, Loader},
     metrics::Metrics,
     observer::{Jobs, Observer, Pods},
     recorder::Recorder,
@@ -55,7 +57,13 @@ use self::{
     status::StatusWriter,
     watch::Watcher,
 };
-use crate::{api::WorkloadProfile, evidence::Source, jobs::ADAPTERS, models::mhac::Mhac, sizing::Stock};
+use crate::{
+    api::WorkloadProfile,
+    evidence::Source,
+    jobs::ADAPTERS,
+    models::mhac::Mhac,
+    sizing::{Pools, Stock},
+};
 
 const FIELD_MANAGER: &str = "foresize";
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
@@ -69,6 +77,7 @@ pub struct Settings {
     pub tls_files: Option<[PathBuf; 2]>,
     /// Empty for all of them.
     pub namespaces: Vec<String>,
+    pub pools: Pools,
     pub sources: Vec<Source>,
     pub profile_lifetime: Duration,
     pub webhook_address: SocketAddr,
@@ -86,7 +95,7 @@ pub async fn run(client: Client, model: Mhac, settings: Settings) -> Result<()> 
 
 async fn serve(client: &Client, model: Mhac, settings: &Settings, leadership: &Leadership) -> Result<()> {
     let metrics = Arc::new(Metrics::new()?);
-    let admission = Arc::new(Admission::new(model));
+    let admission = Arc::new(Admission::new(Learning::new(model, settings.pools.clone())));
     let keeper = Keeper::new(client, settings, leadership)?;
     let server = Server::bind(settings, admission.clone(), metrics.clone())?;
     let events = Events::new(&metrics);
@@ -113,6 +122,7 @@ async fn serve(client: &Client, model: Mhac, settings: &Settings, leadership: &L
             served = server.admit(keeper.access()) => served,
             never = recorder.run(client, leadership) => never,
             never = settle => never,
+            never = learning::refresh(&admission, &metrics) => never,
             never = enricher.run(&recorder, leadership) => never,
             never = status.run(client, leadership) => never,
             never = expiry::run(client, &admission.histories, settings.profile_lifetime, leadership, &metrics) => never,
@@ -133,8 +143,15 @@ async fn serve(client: &Client, model: Mhac, settings: &Settings, leadership: &L
     };
     // Jobs are read in the light of policies and histories, so those are listed first.
     let watcher = Watcher { client, namespaces: &settings.namespaces, metrics: &metrics };
+    let at_home = Watcher { namespaces: &[client.default_namespace().to_owned()], ..watcher };
+    let loader = Loader {
+        learning: &admission.learning,
+        release: settings.release.as_deref().unwrap_or(FIELD_MANAGER),
+        metrics: &metrics,
+    };
+    let models: [&dyn Stock; 1] = [&loader];
     tokio::select! {
-        served = watch::then(watcher, &context, watch::then(watcher, &runs, when_warm)) => served,
+        served = watch::then(at_home, &models, watch::then(watcher, &context, watch::then(watcher, &runs, when_warm))) => served,
         served = server.monitor() => served,
         never = keeper.run(&metrics) => never,
         never = events.run(client, leadership) => never,

@@ -97,14 +97,12 @@ impl<'a> Observer<'a> {
         let read = adapter.read(object)?;
         let annotations = self.admission.catalog.annotations(object);
         let wishes = Wishes::read(&annotations).map_err(|(key, invalid)| Refusal::new(key, invalid))?;
-        let mut circumstances = wishes.circumstances;
-        circumstances.settings.extend(read.settings.clone());
         Ok(Some(Plan {
             kind: adapter.name(),
             job: job.clone(),
             generation: generation(object),
             workload: Workload::of(object, &read, &annotations)?,
-            circumstances,
+            circumstances: read.circumstances(wishes.circumstances),
             shape: read.shape,
             question: Case::open(&self.admission.catalog, adapter, object, Mode::Auto)
                 .map(|case| Arc::new(case.question)),

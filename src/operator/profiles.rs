@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use kube::{Api, Client, core::ApiResource};
 use serde_json::Value;
+use twox_hash::XxHash32;
 
 use super::{as_foresize, status::is_behind};
 use crate::{
@@ -29,6 +30,8 @@ pub struct Histories(pub Shelf<Stored>);
 pub struct Stored {
     pub workload: Arc<str>,
     packed: Arc<[u8]>,
+    /// Changes when the history does.
+    pub digest: u64,
     forgotten_until: Option<Timestamp>,
     /// When the history last changed, and the version of the object that says so.
     pub changed: Option<(Timestamp, String)>,
@@ -42,11 +45,11 @@ impl Entry for Stored {
     fn read(object: &Value) -> Option<Self> {
         let workload = fields::text(object, "/spec/workload")?;
         let changed_at = fields::time(object, "/status/changedAt").filter(|_| !is_behind(object));
+        let history = fields::text(object, "/spec/history").unwrap_or_default();
         let stored = Self {
             workload: workload.into(),
-            packed: zstd::bulk::compress(fields::text(object, "/spec/history").unwrap_or_default().as_bytes(), 1)
-                .ok()?
-                .into(),
+            packed: zstd::bulk::compress(history.as_bytes(), 1).ok()?.into(),
+            digest: XxHash32::oneshot(0, history.as_bytes()).into(),
             forgotten_until: fields::time(object, "/spec/forgottenUntil"),
             changed: changed_at.zip(fields::text(object, "/metadata/resourceVersion").map(Into::into)),
         };
@@ -55,7 +58,7 @@ impl Entry for Stored {
 }
 
 impl Stored {
-    fn runs(&self) -> Result<Vec<Run>> {
+    pub fn runs(&self) -> Result<Vec<Run>> {
         history::runs_in(str::from_utf8(&zstd::decode_all(&*self.packed)?)?)
     }
 }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::webhook::{GUARD_PATH, SIZING_PATH};
 use crate::{
     api::annotations::DECISION,
+    domain::Knob,
     jobs::{ADAPTERS, Adapter, fields},
 };
 
@@ -58,7 +59,12 @@ pub fn configurations(address: Option<&Address>) -> [Value; 2] {
     let creations = ADAPTERS.map(|adapter| hook(adapter, "size", "CREATE", "Ignore", None));
     let updates = ADAPTERS.map(|adapter| {
         let decision = fields::child("/metadata/annotations", DECISION);
-        let size = adapter.size_fields().iter().map(|pointer| differs(pointer)).collect::<Vec<_>>().join(" || ");
+        let any_differs =
+            |pointers: Vec<String>| pointers.iter().map(|pointer| differs(pointer)).collect::<Vec<_>>().join(" || ");
+        let was_tuned = |knob: Knob| format!("{}.value().contains('{}')", at("oldObject", &decision), knob.key());
+        let knobs =
+            Knob::ALL.map(|knob| format!("{} && ({})", was_tuned(knob), any_differs(adapter.knob_fields(knob))));
+        let size = format!("{} || {}", any_differs(adapter.size_fields()), knobs.join(" || "));
         // Only an update that could restart a sized job has to wait for foresize.
         let is_guarded = format!("{}.hasValue() && ({} || {size})", at("oldObject", &decision), differs(&decision));
         let is_edited = format!("{} || {}", differs("/spec"), differs(&decision));

@@ -166,8 +166,11 @@ fn profile_status(admission: &Admission, profile: &Value, expected: Option<Expec
             ))
         }
     };
-    let advice =
-        asked.as_ref().map(|(question, history)| advisor::advise(&admission.model, question, history)).transpose()?;
+    let advise = |(question, history): &(Question, Vec<Run>)| {
+        let workload = Key::new(&key.namespace, workload);
+        admission.learning.with_predictor(&workload, |predictor| advisor::advise(predictor, question, history))
+    };
+    let advice = asked.as_ref().map(advise).transpose()?;
     let provisioned = match is_of_a_job && advice.as_ref().is_some_and(|advice| advice.is_at_ceiling) {
         true => (false, "AtCeiling", "it has run short of memory or disk, and may be given no more: submit it larger"),
         false => (true, "Enough", "it can be given all that it has run short of"),

@@ -9,9 +9,9 @@ use super::{
 use crate::{
     advisor::{self, Bounds, Choice, Question},
     api::{Decision, Mode, Wishes, annotations::DECISION},
-    domain::{Goal, Run, Size, units},
+    domain::{Goal, Knob, Run, Size, units},
     jobs::{Adapter, Refusal, fields},
-    models::mhac::Mhac,
+    models::Predictor,
 };
 
 /// The API server refuses an object with more.
@@ -46,18 +46,17 @@ impl Case {
         let (least, most) = room.pod_memory.into_inner();
         room.pod_memory = least..=most.min(rules.max_pod_memory.unwrap_or(most));
         let memory_window = rules.memory_window.unwrap_or(Bounds::MEMORY_WINDOW);
-        let mut circumstances = wishes.circumstances;
-        circumstances.settings.extend(job.settings.clone());
+        let knobs = rules.knobs.into_iter().filter(|knob| *knob != Knob::DriverCores || !job.driver_capped).collect();
         Ok(Self {
             workload: Workload::of(object, &job, &annotations)?,
             question: Question {
-                circumstances,
+                circumstances: job.circumstances(wishes.circumstances),
                 goal: Goal {
                     objective: wishes.objective.or(rules.objective).unwrap_or_default(),
                     limit: wishes.limit.or(rules.limit).unwrap_or_default(),
                     prices: rules.prices.unwrap_or_default(),
                 },
-                bounds: Bounds { pins: wishes.pins, range, listed: rules.listed, room, memory_window },
+                bounds: Bounds { pins: wishes.pins, range, listed: rules.listed, knobs, room, memory_window },
                 is_repeat: job.airflow.is_some_and(|task| task.is_repeat),
                 shape: job.shape,
             },
@@ -76,11 +75,11 @@ impl Case {
     /// A trial is made only if `grant` agrees to it.
     pub fn decide(
         &self,
-        model: &Mhac,
+        predictor: Predictor,
         history: &[Run],
         grant: impl FnOnce(&Choice) -> bool,
     ) -> Result<Decision, Refusal> {
-        let advice = advisor::advise(model, &self.question, history);
+        let advice = advisor::advise(predictor, &self.question, history);
         let advice = advice.map_err(|error| Refusal::new("model", format!("{error:#}")))?;
         let submitted = self.question.shape.submitted;
         let (choice, trial) = match advice.trial {
@@ -93,6 +92,7 @@ impl Case {
             Some(why) => (submitted.into(), Some(choice.grant), format!("advice only, as {why}; {}", choice.reason)),
             None => (choice.grant, None, choice.reason.clone()),
         };
+        let fields = fields::pick(&self.submitted, &self.adapter.fields_of([chosen]));
         Ok(Decision {
             chosen,
             advised: advised.filter(|advised| *advised != submitted),
@@ -101,14 +101,9 @@ impl Case {
             baseline: advice.baseline.map(|outlook| outlook.runtime.rounded()),
             cost_usd: choice.outlook.map(|outlook| units::rounded(outlook.cost_usd, 6)),
             saving_usd: choice.saving_over(advice.baseline),
-            model: Some(model.version().into()),
-            ..self.unchanged(reason)
+            model: Some(predictor.model.version().into()),
+            ..Decision::unchanged(self.workload.name.clone(), submitted, fields, reason)
         })
-    }
-
-    fn unchanged(&self, reason: String) -> Decision {
-        let fields = fields::pick(&self.submitted, &self.adapter.size_fields());
-        Decision::unchanged(self.workload.name.clone(), self.question.shape.submitted, fields, reason)
     }
 
     /// The job at the chosen size, annotated with the decision.

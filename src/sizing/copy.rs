@@ -12,9 +12,10 @@ use crate::{
 /// is believed only if it accounts for the job's size, and its own is within the policies' bounds.
 pub fn original(catalog: &Catalog, adapter: &'static dyn Adapter, object: &Value) -> Option<(Value, Job)> {
     let earlier = Decision::parse(catalog.annotations(object).get(DECISION)?)?;
-    let original = fields::with(object, &adapter.size_fields(), &earlier.fields);
+    let pointers = adapter.fields_of([earlier.chosen]);
+    let original = fields::with(object, &pointers, &earlier.fields);
     let job = adapter.read(&original).ok().filter(|job| job.shape.submitted == earlier.submitted)?;
-    let is_copy = adapter.same_size(&adapter.resized(&original, earlier.chosen).ok()?, object);
+    let is_copy = adapter.agree(&pointers, &adapter.resized(&original, earlier.chosen).ok()?, object);
     let is_bounded =
         earlier.chosen == earlier.submitted || Rules::of(&catalog.policies, object).ok()?.cover(&job.shape);
     (is_copy && is_bounded).then_some((original, job))

@@ -3,6 +3,7 @@
 mod case;
 mod catalog;
 mod copy;
+mod pools;
 pub mod reapply;
 mod room;
 mod rules;
@@ -12,6 +13,7 @@ mod workload;
 pub use case::{Case, stamped};
 pub use catalog::Catalog;
 pub use copy::original;
+pub use pools::Pools;
 pub use rules::Policy;
 pub use shelf::{Entry, Key, Listing, Shelf, Stock};
 pub use workload::Workload;

@@ -34,11 +34,15 @@ impl Update<'_> {
     /// `decision` is the old object's.
     pub fn classify(&self, decision: &Decision) -> Edit {
         let Self { adapter, old, new, .. } = *self;
-        let pointers = adapter.size_fields();
+        // A manifest with a decision of its own may have had other knobs tuned than the stored job.
+        let brought = Decision::of(new);
+        let pointers = adapter.fields_of(brought.iter().chain([decision]).map(|decision| decision.chosen));
+        let as_written =
+            fields::pick(&fields::with(old, &adapter.fields_of([decision.chosen]), &decision.fields), &pointers);
         let at = |size: &Fields| fields::with(new, &pointers, size);
-        let (kept, submitted) = (at(&fields::pick(old, &pointers)), at(&decision.fields));
+        let (kept, submitted) = (at(&fields::pick(old, &pointers)), at(&as_written));
         let reruns = self.is_new_run(&kept, &submitted);
-        if !reruns && adapter.same_size(old, new) {
+        if !reruns && adapter.agree(&pointers, old, new) {
             return Edit::Keep(kept);
         }
 
@@ -48,16 +52,20 @@ impl Update<'_> {
         let is_the_authors =
             |pointer: &String| fields::get(old, pointer) != fields::get(new, pointer) || is_stated(pointer);
         let (written, left): (Vec<_>, Vec<_>) = pointers.iter().cloned().partition(is_the_authors);
-        let authors = fields::with(new, &left, &decision.fields);
+        let authors = fields::with(new, &left, &as_written);
         // A plain patch that puts back only some of the author's values is a choice of size, not a re-apply.
         let is_whole = || {
             let arrives = |(pointer, value): (&String, &Value)| fields::get(new, pointer) == Some(value);
-            stated.is_some() || written.is_empty() || decision.fields.iter().all(arrives)
+            stated.is_some() || written.is_empty() || as_written.iter().all(arrives)
         };
-        let copied = Decision::of(new).filter(|copied| copied != decision || is_stated(&annotation));
-        let is_copy =
-            copied.is_some_and(|copied| copied.fields == decision.fields && self.is_sized_by(&copied, &pointers));
-        match adapter.same_size(&authors, &submitted) && is_whole() || is_copy {
+        let is_copy = brought.filter(|copied| copied != decision || is_stated(&annotation)).is_some_and(|copied| {
+            let own = adapter.fields_of([copied.chosen]);
+            let others: Vec<_> = pointers.iter().filter(|pointer| !own.contains(pointer)).cloned().collect();
+            copied.fields == fields::pick(&submitted, &own)
+                && fields::pick(&authors, &others) == fields::pick(&submitted, &others)
+                && self.is_sized_by(&copied, &own)
+        });
+        match adapter.agree(&pointers, &authors, &submitted) && is_whole() || is_copy {
             true if reruns => Edit::Rerun(submitted),
             true => Edit::Keep(kept),
             false => Edit::Resize(authors),
@@ -69,7 +77,7 @@ impl Update<'_> {
         let Self { adapter, old, new, .. } = *self;
         // A queue edits a job as it starts or stops it, and stops one whose size is not what it has reserved.
         let is_suspended = |job: &Value| job["spec"]["suspend"] == true;
-        if is_suspended(old) != is_suspended(new) || !fields::specs_differ(old, new, &adapter.size_fields()) {
+        if is_suspended(old) != is_suspended(new) || !fields::specs_differ(old, kept, &adapter.size_fields()) {
             return false;
         }
         let (Ok(before), Ok(now), Ok(authors)) = (adapter.read(old), adapter.read(kept), adapter.read(submitted))
@@ -80,7 +88,7 @@ impl Update<'_> {
         let may_not_fit = now.placement != before.placement && (pod.cpu > usual.cpu || pod.memory > usual.memory);
         let is_another =
             (now.program, now.advice_only, now.shape) != (before.program, before.advice_only, before.shape);
-        adapter.reruns(old, new) || is_another || may_not_fit
+        adapter.reruns(old, kept) || is_another || may_not_fit
     }
 
     /// The fields that the request spells out. `None` for a plain patch, which shows only in what it changes.

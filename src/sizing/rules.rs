@@ -1,5 +1,7 @@
 //! Policies, and what those that match a job add up to.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, ensure};
 use jiff::SignedDuration;
 use kube::core::{ApiResource, Selector, SelectorExt};
@@ -9,7 +11,7 @@ use super::{Entry, Key, Shelf};
 use crate::{
     advisor::Range,
     api::{Mode, PolicyBounds, SizingPolicy, SizingPolicySpec},
-    domain::{Memory, Objective, PodShape, Prices, Size, TimeLimit, units},
+    domain::{Knob, Memory, Objective, PodShape, Prices, Size, TimeLimit, units},
     jobs::{Refusal, fields},
 };
 
@@ -25,6 +27,7 @@ pub struct Rules {
     pub range: Range,
     pub max_pod_memory: Option<Memory>,
     pub listed: Option<Vec<Size>>,
+    pub knobs: BTreeSet<Knob>,
     pub memory_window: Option<SignedDuration>,
 }
 
@@ -79,6 +82,7 @@ impl Rules {
             max_pod_memory: self.max_pod_memory.into_iter().chain(later.max_pod_memory).min(),
             memory_window: self.memory_window.max(later.memory_window),
             listed: both_allow(self.listed, later.listed),
+            knobs: &self.knobs | &later.knobs,
         }
     }
 }
@@ -115,6 +119,7 @@ fn parse(spec: &Value) -> Result<(Selector, Rules)> {
         range: range(spec.bounds.unwrap_or_default()),
         max_pod_memory: spec.bounds.and_then(|bounds| bounds.max_pod_memory),
         listed: spec.allowed_sizes,
+        knobs: spec.tunable_keys.into_iter().collect(),
         memory_window: window.map(SignedDuration::try_from_secs_f64).transpose()?,
     };
     ensure!(!rules.range.is_empty(), "bounds: expected each minimum to be at most its maximum");

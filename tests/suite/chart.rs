@@ -83,6 +83,18 @@ fn a_misspelt_or_wrong_value_is_refused() {
 }
 
 #[test]
+fn the_operator_and_retraining_agree_on_the_pools() {
+    let options = r#"--set-json pools=[["a","b"],["c","d"]]"#;
+    for workload in [&rendered(options, "Deployment")[0], &rendered(options, "CronJob")[0]] {
+        assert!(
+            workload.to_string().contains(r#""--release=foresize-sizing","--pool=a,b","--pool=c,d""#),
+            "{workload}"
+        );
+    }
+    assert_eq!(rendered("--set retraining.enabled=false", "CronJob").len(), 0);
+}
+
+#[test]
 fn it_runs_this_version_of_the_program() {
     let container = &rendered("", "Deployment")[0]["spec"]["template"]["spec"]["containers"][0];
     assert_eq!(container["image"], concat!("foresize:", env!("CARGO_PKG_VERSION")));

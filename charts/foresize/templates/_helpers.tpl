@@ -23,9 +23,35 @@ labels:
   {{- include "foresize.labels" . | nindent 2 }}
 {{- end }}
 
-{{/* What the operator's pods and the uninstall check's have in common. */}}
+{{/* The arguments that say whose runs are read, and which of them may be learned from together. */}}
+{{- define "foresize.scope" -}}
+- --release={{ include "foresize.name" . }}
+{{- with .Values.namespaces }}
+- --namespaces={{ join "," . }}
+{{- end }}
+{{- range .Values.pools }}
+- --pool={{ join "," . }}
+{{- end }}
+{{- end }}
+
+{{/* Grants the ClusterRole called `role` to `account`, in the namespaces that are watched. */}}
+{{- define "foresize.bindings" -}}
+{{- range .root.Values.namespaces | default (list "") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ empty . | ternary "ClusterRoleBinding" "RoleBinding" }}
+metadata:
+  name: {{ $.role }}
+  {{- with . }}
+  namespace: {{ quote . }}
+  {{- end }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $.role }}}
+subjects: [{kind: ServiceAccount, name: {{ $.account }}, namespace: {{ quote $.root.Release.Namespace }}}]
+{{- end }}
+{{- end }}
+
+{{/* What all of the chart's pods have in common. */}}
 {{- define "foresize.pod" -}}
-serviceAccountName: {{ include "foresize.name" . }}
 enableServiceLinks: false
 securityContext:
   runAsNonRoot: true

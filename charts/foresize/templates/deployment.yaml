@@ -19,6 +19,7 @@ spec:
       # The sources are read from here, so that changing them replaces the pods.
       annotations: {{ merge (dict "foresize.dev/sources" $sources) .Values.podAnnotations | toJson }}
     spec:
+      serviceAccountName: {{ include "foresize.name" . }}
       {{- include "foresize.pod" . | nindent 6 }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
@@ -31,14 +32,11 @@ spec:
         - {{ include "foresize.container" . | indent 10 | trim }}
           args:
             - operator
-            - --release={{ include "foresize.name" . }}
+            {{- include "foresize.scope" . | nindent 12 }}
             - --webhook-address={{ $any }}:{{ .Values.webhook.port }}
             - --monitoring-address={{ $any }}:8080
             - --sources=/config/sources.yaml
             - --profile-lifetime={{ .Values.profileLifetime }}
-            {{- with .Values.namespaces }}
-            - --namespaces={{ join "," . }}
-            {{- end }}
             {{- with .Values.log }}
             - {{ printf "--log=%s" . | quote }}
             {{- end }}

@@ -33,18 +33,7 @@ rules:
   - apiGroups: [foresize.dev]
     resources: [sizingpolicies/status, workloadprofiles/status]
     verbs: [patch]
-{{- range .Values.namespaces | default (list "") }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ empty . | ternary "ClusterRoleBinding" "RoleBinding" }}
-metadata:
-  name: {{ $name }}-jobs
-  {{- with . }}
-  namespace: {{ quote . }}
-  {{- end }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-jobs}
-subjects: {{ $subjects }}
-{{- end }}
+{{- include "foresize.bindings" (dict "root" . "role" (printf "%s-jobs" $name) "account" $name) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -79,6 +68,9 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, watch]
   {{- if not .Values.certManager.enabled }}
   - apiGroups: [""]
     resources: [secrets]

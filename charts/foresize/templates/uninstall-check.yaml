@@ -16,6 +16,7 @@ spec:
       labels: {{ toJson .Values.podLabels }}
       annotations: {{ toJson .Values.podAnnotations }}
     spec:
+      serviceAccountName: {{ include "foresize.name" . }}
       {{- include "foresize.pod" . | nindent 6 }}
       restartPolicy: Never
       containers:

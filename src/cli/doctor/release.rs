@@ -124,6 +124,7 @@ pub async fn permissions(client: &Client, service: &Key, namespaces: &[String], 
         need(None, "admissionregistration.k8s.io", "mutatingwebhookconfigurations", Some(&name), &["get", "patch"]);
     }
     need(Some(&service.namespace), "coordination.k8s.io", "leases", Some(&service.name), &["get", "patch"]);
+    need(Some(&service.namespace), "", "configmaps", None, &["list", "watch"]);
     if super::webhook::own_secret(client, service).await?.is_some() {
         need(Some(&service.namespace), "", "secrets", Some(&service.name), &["get", "update"]);
     }

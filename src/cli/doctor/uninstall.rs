@@ -24,7 +24,8 @@ pub async fn check(client: &Client, namespaces: &[String]) -> Result<()> {
                 let applied =
                     job.annotations().get(LAST_APPLIED).and_then(|text| serde_json::from_str::<Value>(text).ok());
                 let is_copy = applied.is_some_and(|applied| {
-                    Decision::of(&applied).is_some() && !adapter.same_size(&applied, &json!(job))
+                    Decision::of(&applied)
+                        .is_some_and(|own| !adapter.agree(&adapter.fields_of([own.chosen]), &applied, &json!(job)))
                 });
                 // Nobody applies a schedule's run.
                 if decision.is_some_and(|decision| decision.chosen != decision.submitted || is_copy)

@@ -28,7 +28,7 @@ pub struct Subject {
     pub circumstances: Circumstances,
 }
 
-pub const KNOWN: [&str; 16] = [
+pub const KNOWN: [&str; 17] = [
     "namespace",
     "workload",
     "run_id",
@@ -37,6 +37,7 @@ pub const KNOWN: [&str; 16] = [
     "executor_cores",
     "executor_memory",
     "input_bytes",
+    "build",
     "runtime_s",
     "outcome",
     "troubles",
@@ -95,7 +96,8 @@ impl Columns {
         };
         let input_bytes = row.parse(self.at("input_bytes"), |text| units::data_bytes(&row.with_point(text)?))?;
         let settings = named_cells(row, &self.settings, |text| setting(row, text))?;
-        Ok(Subject { size, circumstances: Circumstances { input_bytes, settings } })
+        let build = row.parse(self.at("build"), short_text)?;
+        Ok(Subject { size, circumstances: Circumstances { input_bytes, settings, build } })
     }
 
     pub fn run(&self, row: &Row) -> Result<Run> {

@@ -44,6 +44,7 @@ fn cells(owner: Option<&Owner>, run: &Run) -> BTreeMap<String, String> {
         shown(Some(run.size.cores)),
         shown(Some(run.size.memory)),
         shown(run.circumstances.input_bytes),
+        run.circumstances.build.clone(),
         shown(Some(run.runtime_s)),
         shown(Some(run.outcome)),
         shown(Some(run.troubles).filter(|troubles| !troubles.is_empty())),

@@ -21,6 +21,7 @@ pub const DYNAMIC: &str = "spark.dynamicAllocation.enabled";
 pub const MIN_EXECUTORS: &str = "spark.dynamicAllocation.minExecutors";
 pub const INITIAL_EXECUTORS: &str = "spark.dynamicAllocation.initialExecutors";
 pub const MAX_EXECUTORS: &str = "spark.dynamicAllocation.maxExecutors";
+pub const IMAGES: [&str; 2] = ["spark.kubernetes.container.image", "spark.kubernetes.executor.container.image"];
 
 /// The keys that a resize may write.
 pub const SIZE_KEYS: [&str; 12] = [

@@ -58,6 +58,16 @@ impl Application<'_> {
             && (self.has_template_file() || self.container_limits().any(|(resource, _)| resource == "cpu"))
     }
 
+    /// Whether the driver's pod would not follow a change of its cores. Where only the executors have a CPU limit, a
+    /// limit range may give the driver one.
+    pub fn has_fixed_driver_cpu(&self) -> bool {
+        let keys =
+            ["request.cores", "limit.cores", "podTemplateFile"].map(|key| format!("spark.kubernetes.driver.{key}"));
+        let mut containers = self.driver_spec.into_iter().flat_map(|spec| fields::items(spec, "/containers"));
+        keys.iter().map(String::as_str).chain([super::conf::CORE_LIMIT]).any(|key| self.conf.text(key).is_some())
+            || containers.any(|container| fields::get(container, "/resources/limits/cpu").is_some())
+    }
+
     pub fn has_template_file(&self) -> bool {
         self.conf.text("spark.kubernetes.executor.podTemplateFile").is_some()
     }

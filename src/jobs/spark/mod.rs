@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 
 pub use hazards::FIXED_GANG;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use self::conf::Conf;
 use super::{AirflowTask, Job, Placement, Refusal, fields};
@@ -25,6 +26,7 @@ pub struct Application<'a> {
     pub executor_memory_limit: Option<Memory>,
     /// Everything shaped like a pod's spec that applies to executors.
     pub executor_specs: Vec<&'a Value>,
+    pub driver_spec: Option<&'a Value>,
     /// Pointers to everything shaped like metadata that reaches the job or its pods.
     pub pod_metadata: &'static [&'static str],
     pub has_gpu: bool,
@@ -54,11 +56,13 @@ impl Application<'_> {
         Ok(Job {
             settings,
             program: self.program(),
+            build: self.build(),
             airflow: self.airflow(),
             placement: self.placement(),
             advice_only: self.advice_only().map(str::to_owned),
             // Off-heap and PySpark memory are shared by an executor's tasks, so more tasks would each get less.
             cores_capped: shape.fixed_memory > Memory(0) || self.has_hidden_cpu_limit(),
+            driver_capped: self.has_fixed_driver_cpu(),
             warnings: self.warnings(),
             shape,
         })
@@ -68,6 +72,14 @@ impl Application<'_> {
     fn program(&self) -> Option<String> {
         let file = self.main_file.and_then(|file| file.split([',', '?']).next()?.rsplit('/').next());
         self.main_class.filter(|_| self.language == Language::Jvm).or(file).map(str::to_owned)
+    }
+
+    /// It starts with a letter, so that no spreadsheet takes it for a number.
+    fn build(&self) -> String {
+        let file = self.main_file.and_then(|file| file.split('?').next());
+        let images = conf::IMAGES.map(|key| self.conf.text(key).unwrap_or_default());
+        let parts = [&images[0], &images[1], file.unwrap_or_default(), self.conf.version.unwrap_or_default()];
+        format!("b{:.7x}", Sha256::digest(parts.join("\n")))
     }
 
     fn airflow(&self) -> Option<AirflowTask> {

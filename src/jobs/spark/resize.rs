@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Application, conf};
 use crate::{
-    domain::{Grant, Overhead, Size, units},
+    domain::{Grant, Knob, Overhead, Size, units},
     jobs::{Fields, Refusal},
 };
 
@@ -49,6 +49,10 @@ impl Application<'_> {
             [(Grant::DRIVER_MEMORY, grant.driver_memory), (Grant::DRIVER_OVERHEAD, grant.driver_overhead)]
         {
             changes.extend(memory.map(|memory| (key, memory.to_string().into())));
+        }
+        for (knob, value) in grant.tuning.iter() {
+            changes
+                .push((knob.key(), if knob == Knob::DriverCores { value.into() } else { knob.spelled(value).into() }));
         }
 
         let place = |(key, value): (&str, Value)| {

@@ -3,10 +3,10 @@
 //! Candidate sizes attend to the workload's own past runs, so one trained network learns a new job in a single
 //! forward pass.
 
+mod batch;
 mod features;
-mod generator;
+mod lessons;
 mod network;
-mod settings;
 #[cfg(test)]
 mod tests;
 mod training;
@@ -15,33 +15,19 @@ mod trend;
 use std::{fs::File, io::Read, path::Path};
 
 use anyhow::{Context, Result, ensure};
+pub use network::Parts;
 use sha2::{Digest, Sha256};
 pub use training::{Training, train};
 
 use self::features::Encoder;
-use super::{runtime, runtime::Network, tensor::Array};
-use crate::domain::{Circumstances, Estimate, Outcome, Run, Size};
+use super::{Candidate, Prediction, Quantiles, runtime, runtime::Network, tensor::Array};
+use crate::domain::{Outcome, Run, Size};
 
 pub const FILE_NAME: &str = "mhac.onnx";
 const EMBEDDED: &[u8] = include_bytes!("../../../models/mhac.onnx");
 const MAX_FILE_BYTES: u64 = 64 << 20;
 /// Candidates in one forward pass, which bounds its memory.
 const CHUNK: usize = 1024;
-
-/// A run that has not happened.
-#[derive(Clone, Copy, Debug)]
-pub struct Candidate<'a> {
-    pub size: Size,
-    pub circumstances: &'a Circumstances,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Prediction {
-    /// The runtime, if the run succeeds.
-    pub runtime: Estimate,
-    /// The probability that it does not.
-    pub failure: f64,
-}
 
 pub struct Mhac {
     network: Network,
@@ -57,17 +43,7 @@ impl Mhac {
     pub fn in_folder(folder: &Path) -> Result<Self> {
         ensure!(folder.is_dir(), "{}: expected a folder of models", folder.display());
         let path = folder.join(FILE_NAME);
-        if !path.exists() {
-            return Self::embedded();
-        }
-        runtime::backend()?;
-        let load = || {
-            let mut onnx = Vec::new();
-            File::open(&path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut onnx)?;
-            ensure!(onnx.len() as u64 <= MAX_FILE_BYTES, "larger than the limit of {} MiB", MAX_FILE_BYTES >> 20);
-            Self::from_onnx(&onnx)
-        };
-        load().with_context(|| format!("{}: expected an ONNX model as `foresize train mhac` writes it", path.display()))
+        if path.exists() { Ok(read(&path)?.1) } else { Self::embedded() }
     }
 
     /// Loads a model and tries it, so that a wrong one is refused before any job depends on it.
@@ -75,8 +51,9 @@ impl Mhac {
         let version = format!("mhac-{:.8x}", Sha256::digest(onnx));
         let model = Self { network: Network::load(onnx)?, version };
         let run = Run::new(Size::new(2, 2, 4096), 60.0, Outcome::Succeeded);
-        model
-            .predict(std::slice::from_ref(&run), &[Candidate { size: run.size, circumstances: &run.circumstances }])?;
+        let repeat = model.predict(&vec![run.clone(); 3], &[(&run).into()])?.unwrap_or_default();
+        let seconds = repeat.first().map_or(0.0, |prediction| prediction.runtime.estimate().runtime_s);
+        ensure!((30.0..120.0).contains(&seconds), "it expects {seconds:.0} s of a job that has always taken 60 s");
         Ok(model)
     }
 
@@ -103,11 +80,22 @@ impl Mhac {
     }
 }
 
+/// A file's bytes, and the model in them.
+pub fn read(path: &Path) -> Result<(Vec<u8>, Mhac)> {
+    runtime::backend()?;
+    let load = || {
+        let mut onnx = Vec::new();
+        File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut onnx)?;
+        ensure!(onnx.len() as u64 <= MAX_FILE_BYTES, "larger than the limit of {} MiB", MAX_FILE_BYTES >> 20);
+        Mhac::from_onnx(&onnx).map(|model| (onnx, model))
+    };
+    load().with_context(|| format!("{}: expected an ONNX model as `foresize train mhac` writes it", path.display()))
+}
+
 fn decode((output, trend): (&[f32; network::OUTPUTS], f64)) -> Prediction {
-    let [median, below, above, failure] = output.map(|value| f64::from(value).clamp(-12.0, 12.0));
-    let seconds = |offset: f64| (trend + median + offset.clamp(-6.0, 6.0)).exp();
-    Prediction {
-        runtime: Estimate { runtime_s: seconds(0.0), low_s: seconds(-below.exp()), high_s: seconds(above.exp()) },
-        failure: 1.0 / (1.0 + (-failure).exp()),
-    }
+    let [median, gaps @ .., failure] = output.map(|value| f64::from(value).clamp(-12.0, 12.0));
+    let gaps = gaps.map(|gap| gap.clamp(-9.0, 2.0).exp());
+    let offset = |level| gaps.iter().enumerate().map(|(gap, width)| network::gap_sign(gap, level) * width).sum::<f64>();
+    let runtime = Quantiles(std::array::from_fn(offset)).shifted(trend + median);
+    Prediction { runtime, failure: 1.0 / (1.0 + (-failure).exp()) }
 }

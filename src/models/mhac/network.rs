@@ -5,15 +5,18 @@ use rand::Rng;
 use rand_distr::StandardNormal;
 
 use super::features;
-use crate::models::tensor::{Array, Ops, REST, Recorder, Weights};
+use crate::models::{
+    Quantiles,
+    tensor::{Array, Ops, REST, Recorder, Weights},
+};
 
 pub const RUNS: &str = "runs";
 pub const PADDING: &str = "padding";
 pub const CANDIDATES: &str = "candidates";
 pub const PREDICTIONS: &str = "predictions";
-/// The median of log runtime over the trend, the logs of its distances to the 5% and 95% quantiles, and the
-/// log-odds of failure.
-pub const OUTPUTS: usize = 4;
+/// The median of log runtime over the trend, the log of each gap between neighbouring quantiles, and the log-odds of
+/// failure.
+pub const OUTPUTS: usize = Quantiles::COUNT + 1;
 
 const HEADS: usize = 4;
 const WIDTH: usize = 64;
@@ -22,6 +25,28 @@ const BLOCKS: usize = 3;
 const POSITIONS: usize = 4;
 const CHANNELS: usize = WIDTH / POSITIONS;
 const TAPS: usize = 3;
+
+/// Each can be left out, to measure what it adds.
+#[derive(Clone, Copy, Debug)]
+pub struct Parts {
+    /// Without it, a point sees the plain mean of the past runs.
+    pub attention: bool,
+    pub cnn: bool,
+    pub residuals: bool,
+}
+
+impl Parts {
+    pub const ALL: Self = Self { attention: true, cnn: true, residuals: true };
+
+    fn changed<O: Ops>(self, ops: &mut O, x: &O::Tensor, change: O::Tensor) -> Result<O::Tensor> {
+        if self.residuals { ops.add(x, &change) } else { Ok(change) }
+    }
+}
+
+/// How a gap counts on the way from the median to a quantile.
+pub fn gap_sign(gap: usize, level: usize) -> f64 {
+    f64::from((Quantiles::MEDIAN..level).contains(&gap)) - f64::from((level..Quantiles::MEDIAN).contains(&gap))
+}
 
 /// A batch of workloads with equally many rows each, stacked.
 pub struct Inputs<T> {
@@ -32,33 +57,35 @@ pub struct Inputs<T> {
     pub candidates: T,
 }
 
-pub fn forward<O: Ops>(ops: &mut O, inputs: &Inputs<O::Tensor>) -> Result<O::Tensor> {
+pub fn forward<O: Ops>(ops: &mut O, parts: Parts, inputs: &Inputs<O::Tensor>) -> Result<O::Tensor> {
     let workloads = inputs.workloads;
     let unreachable = ops.constant(Array::new([1], vec![-1e9]))?;
     let mask = ops.mul(&inputs.padding, &unreachable)?;
     let mask = ops.reshape(&mask, &[workloads, 1, 1, REST])?;
 
     let mut runs = ops.linear(&inputs.runs, "embed.runs")?;
-    runs = gated(ops, &runs, "embed")?;
+    runs = gated(ops, parts, &runs, "embed")?;
     let mut candidates = ops.linear(&inputs.candidates, "embed.candidates")?;
     for block in 0..BLOCKS {
         let name = format!("block{block}");
         let memory = Memory::of(ops, &runs, &mask, workloads, &name)?;
-        candidates = memory.consult(ops, &candidates)?;
+        candidates = memory.consult(ops, parts, &candidates)?;
         if block + 1 < BLOCKS {
-            runs = memory.consult(ops, &runs)?;
+            runs = memory.consult(ops, parts, &runs)?;
         }
     }
 
-    let convolved = convolve(ops, &candidates, "cnn.first")?;
-    let convolved = batch_norm(ops, &convolved, "cnn.norm")?;
-    let convolved = ops.relu(&convolved)?;
-    let convolved = convolve(ops, &convolved, "cnn.second")?;
-    let features = ops.add(&candidates, &convolved)?;
+    if parts.cnn {
+        let convolved = convolve(ops, &candidates, "cnn.first")?;
+        let convolved = batch_norm(ops, &convolved, "cnn.norm")?;
+        let convolved = ops.relu(&convolved)?;
+        let convolved = convolve(ops, &convolved, "cnn.second")?;
+        candidates = parts.changed(ops, &candidates, convolved)?;
+    }
 
     let mean = |row: usize, column: usize| if row % CHANNELS == column { 1.0 / POSITIONS as f32 } else { 0.0 };
     let mean = ops.constant(Array::matrix(WIDTH, CHANNELS, mean))?;
-    let pooled = ops.matmul(&features, &mean)?;
+    let pooled = ops.matmul(&candidates, &mean)?;
     let head = ops.linear(&pooled, "head")?;
     let bias = ops.weight("head.bias")?;
     ops.add(&head, &bias)
@@ -80,9 +107,13 @@ impl<'a, T> Memory<'a, T> {
         Ok(Self { name, workloads, keys, values, mask })
     }
 
-    fn consult<O: Ops<Tensor = T>>(&self, ops: &mut O, points: &T) -> Result<T> {
+    fn consult<O: Ops<Tensor = T>>(&self, ops: &mut O, parts: Parts, points: &T) -> Result<T> {
         let queries = heads(ops, points, self.workloads, &format!("{}.query", self.name), [0, 2, 1, 3])?;
-        let scores = ops.matmul(&queries, &self.keys)?;
+        let mut scores = ops.matmul(&queries, &self.keys)?;
+        if !parts.attention {
+            let zero = ops.constant(Array::new([1], vec![0.0]))?;
+            scores = ops.mul(&scores, &zero)?;
+        }
         let scores = ops.add(&scores, self.mask)?;
         let attention = ops.softmax(&scores)?;
         let found = ops.matmul(&attention, &self.values)?;
@@ -90,7 +121,7 @@ impl<'a, T> Memory<'a, T> {
         let found = ops.reshape(&found, &[REST, WIDTH])?;
         let found = ops.linear(&found, &format!("{}.merge", self.name))?;
         let informed = ops.add(points, &found)?;
-        gated(ops, &informed, self.name)
+        gated(ops, parts, &informed, self.name)
     }
 }
 
@@ -101,13 +132,13 @@ fn heads<O: Ops>(ops: &mut O, x: &O::Tensor, workloads: usize, name: &str, axes:
 }
 
 /// A residual feed-forward layer. Its gate lets it multiply, as a slope times a distance needs.
-fn gated<O: Ops>(ops: &mut O, x: &O::Tensor, name: &str) -> Result<O::Tensor> {
+fn gated<O: Ops>(ops: &mut O, parts: Parts, x: &O::Tensor, name: &str) -> Result<O::Tensor> {
     let gate = ops.linear(x, &format!("{name}.gate"))?;
     let gate = ops.relu(&gate)?;
     let signal = ops.linear(x, &format!("{name}.signal"))?;
     let hidden = ops.mul(&gate, &signal)?;
     let change = ops.linear(&hidden, &format!("{name}.out"))?;
-    ops.add(x, &change)
+    parts.changed(ops, x, change)
 }
 
 /// A zero-padded convolution, written as a product with the kernel's banded matrix because candle's own gives a
@@ -157,14 +188,17 @@ pub fn initial_weights(rng: &mut impl Rng) -> Weights {
     random("cnn.first", TAPS, CHANNELS * CHANNELS, unit);
     random("cnn.second", TAPS, CHANNELS * CHANNELS, 0.3 * unit);
     random("head", CHANNELS, OUTPUTS, 0.05);
-    weights.insert("head.bias".into(), Array::new([1, OUTPUTS], vec![0.0, -1.0, -1.0, -3.0]));
+    weights.insert(
+        "head.bias".into(),
+        Array::new([1, OUTPUTS], [vec![0.0], vec![-2.0; Quantiles::COUNT - 1], vec![-3.0]].concat()),
+    );
     for (part, value) in [("shift", 0.0), ("scale", 1.0), ("gain", 1.0), ("bias", 0.0)] {
         weights.insert(format!("cnn.norm.{part}"), Array::matrix(1, WIDTH, |_, _| value));
     }
     weights
 }
 
-pub fn export(weights: &Weights) -> Result<Vec<u8>> {
+pub fn export(weights: &Weights, parts: Parts) -> Result<Vec<u8>> {
     let mut recorder = Recorder::new("mhac", weights);
     let inputs = Inputs {
         workloads: 1,
@@ -172,6 +206,6 @@ pub fn export(weights: &Weights) -> Result<Vec<u8>> {
         padding: recorder.input(PADDING, "past", 1),
         candidates: recorder.input(CANDIDATES, "asked", features::WIDTH),
     };
-    let predictions = forward(&mut recorder, &inputs)?;
+    let predictions = forward(&mut recorder, parts, &inputs)?;
     Ok(recorder.finish(predictions, PREDICTIONS, "asked", OUTPUTS))
 }

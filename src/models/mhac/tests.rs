@@ -4,11 +4,21 @@ use candle_core::Tensor;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
-use super::{generator::Dice, training::Batch, *};
-use crate::models::tensor::{Trainer, Variables};
+use super::{batch::Batch, *};
+use crate::models::{
+    generator::{self, Dice},
+    tensor::{Trainer, Variables, weights_in},
+};
 
 fn briefly_trained() -> crate::models::tensor::Weights {
-    training::fit(Training { seed: 7, steps: 2 }, &mut |_| {}).unwrap()
+    training::fit(Training { seed: 7, steps: 2, ..Training::FRESH }, &mut |_| {}).unwrap()
+}
+
+fn batch(mut dice: Dice, workloads: usize, shortest: usize, longest: usize) -> Batch {
+    Batch::of(workloads, || {
+        let length = dice.whole(shortest, longest);
+        generator::episode(&mut dice, length, batch::FUTURES)
+    })
 }
 
 fn run(network: &Network, batch: &Batch) -> Vec<f32> {
@@ -31,11 +41,13 @@ fn the_back_end_is_native_exactly_when_a_library_is_named() {
 #[test]
 fn onnx_gives_what_the_trainer_gives() {
     let weights = briefly_trained();
-    let network = Network::load(&network::export(&weights).unwrap()).unwrap();
+    let onnx = network::export(&weights, Parts::ALL).unwrap();
+    assert_eq!(weights_in(&onnx).unwrap(), weights);
+    let network = Network::load(&onnx).unwrap();
     let variables = Variables::new(&weights).unwrap();
     for (stream, [shortest, longest]) in (0..).zip([[1, 1], [2, 9], [50, 50]]) {
-        let batch = Batch::of(&mut Dice::new(3, stream), 1, shortest, longest);
-        let trained = batch.forward(&mut Trainer::new(&variables, false)).unwrap().flatten_all().unwrap();
+        let batch = batch(Dice::new(3, stream), 1, shortest, longest);
+        let trained = batch.forward(&mut Trainer::new(&variables, false), Parts::ALL).unwrap().flatten_all().unwrap();
         assert!(largest_gap(&run(&network, &batch), &trained.to_vec1().unwrap()) < 1e-4);
     }
 }
@@ -43,7 +55,7 @@ fn onnx_gives_what_the_trainer_gives() {
 #[test]
 fn padding_changes_nothing_whatever_it_holds() {
     let network = Network::load(EMBEDDED).unwrap();
-    let mut batch = Batch::of(&mut Dice::new(4, 0), 1, 6, 6);
+    let mut batch = batch(Dice::new(4, 0), 1, 6, 6);
     let bare = run(&network, &batch);
     let inputs = &mut batch.inputs;
     let runs = inputs.runs.values.clone();
@@ -64,19 +76,17 @@ fn a_prediction_does_not_depend_on_the_other_candidates() {
     let together = model.predict(&episode.past, &candidates).unwrap().unwrap();
     for (candidate, together) in candidates.iter().zip(together) {
         let alone = model.predict(&episode.past, &[*candidate]).unwrap().unwrap()[0];
-        let figures = |p: Prediction| {
-            [p.runtime.runtime_s.ln(), p.runtime.low_s.ln(), p.runtime.high_s.ln(), p.failure].map(|x| x as f32)
-        };
+        let figures = |p: Prediction| p.runtime.0.into_iter().chain([p.failure]).map(|x| x as f32).collect::<Vec<_>>();
         assert!(largest_gap(&figures(alone), &figures(together)) < 1e-4);
     }
 }
 
 #[test]
 fn every_gradient_matches_finite_differences() {
-    let batch = Batch::of(&mut Dice::new(6, 0), 2, 2, 4);
+    let batch = batch(Dice::new(6, 0), 2, 2, 4);
     let variables = Variables::new(&network::initial_weights(&mut ChaCha8Rng::seed_from_u64(6))).unwrap();
     for measure_batch in [true, false] {
-        let loss = || batch.loss(&mut Trainer::new(&variables, measure_batch)).unwrap();
+        let loss = || batch.loss(&mut Trainer::new(&variables, measure_batch), Parts::ALL).unwrap();
         let gradients = loss().backward().unwrap();
         let scalar = |tensor: Tensor| f64::from(tensor.to_scalar::<f32>().unwrap());
         for (name, variable) in
@@ -115,7 +125,10 @@ fn intervals_hold_nine_generated_runs_in_ten() {
             futures.iter().map(|run| Candidate { size: run.size, circumstances: &run.circumstances }).collect();
         let predictions = model.predict(&past, &candidates).unwrap().unwrap_or_default();
         held.extend(
-            predictions.iter().zip(futures).map(|(prediction, run)| f64::from(prediction.runtime.holds(run.runtime_s))),
+            predictions
+                .iter()
+                .zip(futures)
+                .map(|(prediction, run)| f64::from(prediction.runtime.estimate().holds(run.runtime_s))),
         );
     }
     let coverage = held.iter().sum::<f64>() / held.len() as f64;

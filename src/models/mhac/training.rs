@@ -1,39 +1,57 @@
-//! Trains the network on generated workloads. The same seed gives the same model on any number of threads.
+//! Trains the network. The same seed gives the same model on any number of threads.
 
 use anyhow::{Result, ensure};
-use candle_core::{Tensor, backprop::GradStore};
+use candle_core::backprop::GradStore;
 use candle_nn::{AdamW, Optimizer, ParamsAdamW};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
 use super::{
-    Candidate,
-    features::{self, Encoder},
-    generator::{self, Dice},
-    network::{self, Inputs},
+    EMBEDDED,
+    batch::{Batch, FUTURES},
+    lessons::Lessons,
+    network::{self, Parts},
 };
-use crate::models::tensor::{Array, Ops, Trainer, Variables, Weights};
+use crate::{
+    domain::Run,
+    models::{
+        generator::{self, Dice},
+        tensor::{Trainer, Variables, Weights, weights_in},
+    },
+};
 
-#[derive(Clone, Copy, Debug)]
-pub struct Training {
+#[derive(Clone, Copy)]
+pub struct Training<'a> {
     pub seed: u64,
     pub steps: u64,
+    pub parts: Parts,
+    /// Real workloads, which the embedded model is adapted to. Without any, training starts from nothing.
+    pub histories: Option<&'a [Vec<Run>]>,
 }
 
-impl Default for Training {
-    fn default() -> Self {
-        Self { seed: 1, steps: 25_000 }
+impl<'a> Training<'a> {
+    /// What makes the embedded model.
+    pub const FRESH: Self = Self { seed: 1, steps: 25_000, parts: Parts::ALL, histories: None };
+
+    pub fn can_learn_from(histories: &[Vec<Run>]) -> bool {
+        !Lessons::of(histories).is_empty()
+    }
+
+    /// Few runs get few steps, so that they are not learned by heart.
+    pub fn on(histories: &'a [Vec<Run>]) -> Self {
+        let runs: usize = histories.iter().map(Vec::len).sum();
+        Self { steps: (runs as u64 / 8).clamp(10, 600), histories: Some(histories), ..Self::FRESH }
     }
 }
 
 /// A step's gradient is the sum over this many batches, worked out in parallel.
 const BATCHES: u64 = 4;
 const WORKLOADS: usize = 16;
-const FUTURES: usize = 12;
-const LEARNING_RATE: f64 = 3e-3;
-/// The share of training in which the rate rises and batch norm measures each batch. After it the statistics are
-/// fixed, so that the network trains as it will run.
+const FRESH_RATE: f64 = 3e-3;
+const ADAPTING_RATE: f64 = 1e-3;
+/// The share of training in which the rate rises and a fresh network's batch norm measures each batch. After it the
+/// statistics are fixed, so that the network trains as it will run.
 const WARM_UP: f64 = 0.04;
 /// The shortest and longest histories of a batch. Short ones are the hard and the common case.
 const LENGTHS: [[usize; 2]; 12] =
@@ -41,19 +59,30 @@ const LENGTHS: [[usize; 2]; 12] =
 
 /// Returns the ONNX model. `progress` gets each step's loss.
 pub fn train(training: Training, mut progress: impl FnMut(f32)) -> Result<Vec<u8>> {
-    network::export(&fit(training, &mut progress)?)
+    network::export(&fit(training, &mut progress)?, training.parts)
 }
 
 pub fn fit(training: Training, progress: &mut impl FnMut(f32)) -> Result<Weights> {
-    let variables = Variables::new(&network::initial_weights(&mut ChaCha8Rng::seed_from_u64(training.seed)))?;
+    let lessons = training.histories.map(Lessons::of);
+    ensure!(
+        training.histories.is_none_or(Training::can_learn_from),
+        "no workload has a run that follows a successful one"
+    );
+    let (start, rate) = match lessons {
+        Some(_) => (weights_in(EMBEDDED)?, ADAPTING_RATE),
+        None => (network::initial_weights(&mut ChaCha8Rng::seed_from_u64(training.seed)), FRESH_RATE),
+    };
+    let variables = Variables::new(&start)?;
     let settings = ParamsAdamW { beta2: 0.99, weight_decay: 0.02, ..Default::default() };
     let mut optimiser = AdamW::new(variables.0.values().cloned().collect(), settings)?;
     for step in 0..training.steps {
         let done = (step as f64 + 0.5) / training.steps as f64;
         let learn = |batch: u64| {
-            let batch = Batch::generate(&mut Dice::new(training.seed, 1 + step * BATCHES + batch));
-            let mut trainer = Trainer::new(&variables, done < WARM_UP);
-            let loss = batch.loss(&mut trainer)?;
+            // Half of the batches stay generated, so that the model keeps what the history has no example of.
+            let real = lessons.as_ref().filter(|_| batch.is_multiple_of(2));
+            let batch = draw(&mut Dice::new(training.seed, 1 + step * BATCHES + batch), real);
+            let mut trainer = Trainer::new(&variables, lessons.is_none() && done < WARM_UP);
+            let loss = batch.loss(&mut trainer, training.parts)?;
             anyhow::Ok((loss.to_scalar::<f32>()?, (loss.backward()?, trainer.into_measured())))
         };
         let results: Vec<_> = (0..BATCHES).into_par_iter().map(learn).collect::<Result<_>>()?;
@@ -61,7 +90,7 @@ pub fn fit(training: Training, progress: &mut impl FnMut(f32)) -> Result<Weights
         let loss = losses.iter().sum::<f32>() / BATCHES as f32;
         ensure!(loss.is_finite(), "training diverged at step {step}");
 
-        optimiser.set_learning_rate(LEARNING_RATE * (done / WARM_UP).min((1.0 - done) / (1.0 - WARM_UP)));
+        optimiser.set_learning_rate(rate * (done / WARM_UP).min((1.0 - done) / (1.0 - WARM_UP)));
         optimiser.step(&clipped_sum(&variables, gradients)?)?;
         for (name, measured) in statistics.concat() {
             let stored = &variables.0[&name];
@@ -70,6 +99,17 @@ pub fn fit(training: Training, progress: &mut impl FnMut(f32)) -> Result<Weights
         progress(loss);
     }
     variables.weights()
+}
+
+fn draw(dice: &mut Dice, lessons: Option<&Lessons>) -> Batch {
+    let [shortest, longest] = dice.pick(&LENGTHS);
+    Batch::of(WORKLOADS, || {
+        let length = dice.whole(shortest, longest);
+        match lessons {
+            Some(lessons) => lessons.episode(dice, length),
+            None => generator::episode(dice, length, FUTURES),
+        }
+    })
 }
 
 /// Each batch's gradient is cut to unit length first, so that one wild workload cannot throw the weights.
@@ -88,71 +128,4 @@ fn clipped_sum(variables: &Variables, mut gradients: Vec<GradStore>) -> Result<G
         }
     }
     Ok(gradients.swap_remove(0))
-}
-
-pub struct Batch {
-    pub inputs: Inputs<Array>,
-    /// For each candidate: its log runtime over the trend, whether it succeeded, and whether it failed.
-    targets: [Vec<f32>; 3],
-}
-
-impl Batch {
-    pub fn generate(dice: &mut Dice) -> Self {
-        let [shortest, longest] = dice.pick(&LENGTHS);
-        Self::of(dice, WORKLOADS, shortest, longest)
-    }
-
-    pub fn of(dice: &mut Dice, workloads: usize, shortest: usize, longest: usize) -> Self {
-        let (mut runs, mut padding, mut candidates) = (Vec::new(), Vec::new(), Vec::new());
-        let mut targets: [Vec<f32>; 3] = Default::default();
-        while padding.len() < workloads * longest {
-            let length = dice.whole(shortest, longest);
-            let episode = generator::episode(dice, length, FUTURES);
-            let Some(encoder) = Encoder::fit(&episode.past) else { continue };
-            runs.extend(encoder.past_rows());
-            runs.extend((length..longest).map(|_| [0.0; features::WIDTH]));
-            padding.extend((0..longest).map(|index| f32::from(index >= length)));
-            for future in &episode.futures {
-                let (row, trend) = encoder.row(Candidate { size: future.size, circumstances: &future.circumstances });
-                candidates.push(row);
-                targets[0].push((future.runtime_s.ln() - trend) as f32);
-                targets[1].push(future.succeeded().into());
-                targets[2].push(future.failed().into());
-            }
-        }
-        let table = |rows: Vec<features::Row>| Array::new([rows.len(), features::WIDTH], rows.concat());
-        let padding = Array::new([padding.len(), 1], padding);
-        Self { inputs: Inputs { workloads, runs: table(runs), padding, candidates: table(candidates) }, targets }
-    }
-
-    pub fn forward(&self, trainer: &mut Trainer) -> Result<Tensor> {
-        let inputs = Inputs {
-            workloads: self.inputs.workloads,
-            runs: trainer.constant(self.inputs.runs.clone())?,
-            padding: trainer.constant(self.inputs.padding.clone())?,
-            candidates: trainer.constant(self.inputs.candidates.clone())?,
-        };
-        network::forward(trainer, &inputs)
-    }
-
-    /// Pinball loss on the three quantiles of the runs that succeeded, and cross-entropy on failure.
-    pub fn loss(&self, trainer: &mut Trainer) -> Result<Tensor> {
-        let outputs = self.forward(trainer)?.t()?.contiguous()?;
-        let [truth, succeeded, failed] =
-            self.targets.clone().map(|values| trainer.constant(Array::new([values.len()], values)));
-        let (truth, succeeded, failed) = (truth?, succeeded?, failed?);
-
-        let median = outputs.get(0)?;
-        let distance = |row: usize| outputs.get(row)?.clamp(-8.0, 3.0)?.exp();
-        let (low, high) = ((&median - distance(1)?)?, (&median + distance(2)?)?);
-        let pinball = |quantile: &Tensor, level: f64| {
-            let miss = (&truth - quantile)?;
-            (&miss * (level - 1.0))? + miss.relu()?
-        };
-        let runtime = (((pinball(&median, 0.5)? * 2.0)? + pinball(&low, 0.05)?)? + pinball(&high, 0.95)?)?;
-
-        let odds = outputs.get(3)?.clamp(-20.0, 20.0)?;
-        let failure = ((odds.exp()? + 1.0)?.log()? - (odds * failed)?)?;
-        Ok((((runtime * succeeded)? * 4.0)? + (failure * 0.5)?)?.mean_all()?)
-    }
 }

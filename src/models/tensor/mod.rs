@@ -7,8 +7,8 @@ mod trainer;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-pub use recorder::Recorder;
-pub use trainer::{Trainer, Variables};
+pub use recorder::{Recorder, weights_in};
+pub use trainer::{Trainer, Variables, divide_threads};
 
 /// A dense array in row-major order.
 #[derive(Clone, Debug, PartialEq)]

@@ -5,6 +5,8 @@ use prost::Message;
 
 use super::{Array, Ops, REST, Weights, onnx};
 
+const UNNAMED: &str = "constant";
+
 /// A tensor is the name of a value in the graph.
 pub struct Recorder<'a> {
     weights: &'a Weights,
@@ -52,7 +54,7 @@ impl<'a> Recorder<'a> {
     }
 
     fn unnamed(&mut self, tensor: onnx::Tensor) -> String {
-        let name = format!("constant{}", self.graph.initializer.len());
+        let name = format!("{UNNAMED}{}", self.graph.initializer.len());
         self.graph.initializer.push(onnx::Tensor { name: name.clone(), ..tensor });
         name
     }
@@ -107,6 +109,15 @@ impl Ops for Recorder<'_> {
         let perm = onnx::Attribute { name: "perm".into(), ints: integers(axes), kind: onnx::ATTRIBUTE_INTS };
         Ok(self.node("Transpose", &[x], Some(perm)))
     }
+}
+
+/// The float arrays of a model that a [`Recorder`] wrote.
+pub fn weights_in(onnx: &[u8]) -> Result<Weights> {
+    let tensors = onnx::Model::decode(onnx)?.graph.unwrap_or_default().initializer;
+    let floats =
+        tensors.into_iter().filter(|tensor| tensor.data_type == onnx::FLOAT && !tensor.name.starts_with(UNNAMED));
+    let shape = |dims: Vec<i64>| dims.into_iter().map(|length| length as usize).collect::<Vec<_>>();
+    Ok(floats.map(|tensor| (tensor.name, Array::new(shape(tensor.dims), tensor.float_data))).collect())
 }
 
 fn integers(lengths: &[usize]) -> Vec<i64> {

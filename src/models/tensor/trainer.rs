@@ -1,11 +1,23 @@
 //! [`Ops`] on candle, which keeps gradients.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, env, thread};
 
 use anyhow::{Context, Result};
 use candle_core::{D, Device, Tensor, Var};
 
 use super::{Array, Ops, REST, Weights, stored_standardiser};
+
+/// Gives rayon every core and candle one. Batches already run in parallel, and candle would otherwise read the
+/// processor's description for each matrix product. Call it before any thread has started.
+#[expect(unsafe_code, reason = "candle takes this from the environment alone")]
+pub fn divide_threads() -> Result<()> {
+    const VARIABLE: &str = "RAYON_NUM_THREADS";
+    let wanted = env::var(VARIABLE).ok().and_then(|count| count.parse().ok()).filter(|count| *count > 0);
+    let threads = wanted.unwrap_or(thread::available_parallelism()?.get());
+    // SAFETY: there is no other thread yet.
+    unsafe { env::set_var(VARIABLE, "1") };
+    Ok(rayon::ThreadPoolBuilder::new().num_threads(threads).build_global()?)
+}
 
 /// Weights while they are being trained.
 pub struct Variables(pub BTreeMap<String, Var>);

@@ -3,6 +3,7 @@
 mod admission;
 mod commands;
 mod evidence;
+mod learning;
 mod lifecycle;
 mod reapply;
 mod recording;

@@ -10,7 +10,7 @@ use foresize::{
 use serde_json::{Value, json};
 
 use crate::support::{
-    annotated, apache,
+    SUBMITTED, annotated, apache,
     cluster::Cluster,
     kubeflow, merged, policy,
     process::{Ran, in_repository},
@@ -122,6 +122,33 @@ fn ten_server_side_applies_leave_a_job_alone_and_argo_cd_sees_no_difference() {
         assert_eq!(merged(live.clone(), desired.clone()), live);
         assert_eq!(live["metadata"]["annotations"], desired["metadata"]["annotations"]);
     }
+}
+
+#[test]
+fn a_tuned_setting_is_guarded_as_a_size_is_and_its_author_can_still_change_it() {
+    const KEY: &str = "spark.sql.shuffle.partitions";
+    let mut cluster = Cluster::start();
+    let runs = ["1000,400", "700,100", "1000,400", "700,100"].map(|cells| format!("etl,20,4,8g,{cells}\n")).concat();
+    let rows = format!(
+        "workload,executors,executor_cores,executor_memory,runtime_s,{KEY}\n{runs}etl,20,4,8g,990,50\netl,20,4,8g,990,200\n"
+    );
+    cluster.folder.foresize("history import -n default -", &rows).ok();
+    cluster.reconciled("workloadprofile/etl");
+    cluster.apply(&policy("knobs", json!({"tunableKeys": [KEY], "allowedSizes": [SUBMITTED]})));
+    cluster.reconciled("sizingpolicy/knobs");
+
+    let manifest = |name: &str, partitions: &str| kubeflow(name, json!({"sparkConf": {KEY: partitions}}));
+    for (name, verb) in [("client", "apply"), ("server", "apply --server-side")] {
+        let created = cluster.send(verb, &manifest(name, "400")).json();
+        assert_eq!((size_of(&created), &created["spec"]["sparkConf"][KEY]), (SUBMITTED, &json!("100")));
+        assert_undisturbed(&cluster.send(verb, &manifest(name, "400")).json(), &created);
+    }
+    let edited = cluster.apply(&manifest("client", "300"));
+    assert_eq!(edited["spec"]["sparkConf"][KEY], "300");
+
+    cluster.stop_operator();
+    cluster.send("apply --server-side", &manifest("server", "400")).fails_with(&["failed calling webhook"]);
+    cluster.apply(&manifest("client", "350"));
 }
 
 #[test]

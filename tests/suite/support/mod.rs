@@ -108,7 +108,7 @@ pub fn open(job: &Value, surroundings: &[Value]) -> Result<Case, Refusal> {
 /// The decision and the patched job.
 pub fn sized(job: &Value, surroundings: &[Value], history: &[Run]) -> (Decision, Value) {
     let case = open(job, surroundings).unwrap();
-    let decision = case.decide(&MODEL, history, |_| true).unwrap();
+    let decision = case.decide((&*MODEL).into(), history, |_| true).unwrap();
     let job = case.sized(&decision).unwrap();
     (decision, job)
 }

@@ -2,11 +2,12 @@
 
 mod curve;
 mod dice;
+mod settings;
 mod space;
 
 pub use dice::Dice;
 
-use self::{curve::Curve, space::Space};
+use self::{curve::Curve, settings::Setting, space::Space};
 use crate::domain::{Circumstances, Outcome, Run, Size};
 
 /// A workload's past, and some ways its next run could go.
@@ -17,14 +18,18 @@ pub struct Episode {
 
 pub fn episode(dice: &mut Dice, past: usize, futures: usize) -> Episode {
     let mut workload = Workload::draw(dice, past);
-    // A study scatters its sizes; a tuned job mostly repeats them.
-    let habit = if dice.chance(if past > 8 { 0.35 } else { 0.7 }) { 0.0 } else { dice.uniform(0.3, 1.0).sqrt() };
-    let only_successes = dice.chance(0.4);
+    // A study scatters its sizes; a tuned job repeats some, and tries their neighbours.
+    let is_tuned = dice.chance(if past > 8 { 0.7 } else { 0.4 });
+    let [habit, nearby] = [0.3, 0.0].map(|least| if is_tuned { dice.uniform(least, 1.0) } else { 0.0 });
+    let only_successes = !is_tuned && dice.chance(0.5);
     let mut runs: Vec<Run> = Vec::with_capacity(past);
     for index in 0..past {
         workload.age(dice, index);
-        let repeat = runs.iter().rfind(|run| run.succeeded()).filter(|_| dice.chance(habit)).map(|run| run.size);
-        let size = repeat.unwrap_or_else(|| workload.space.size(dice));
+        let size = match favourite(dice, &runs) {
+            Some(size) if dice.chance(habit * (0.2 * index as f64).min(1.0)) => size,
+            Some(size) if dice.chance(nearby) => workload.space.near(dice, size),
+            _ => workload.space.size(dice),
+        };
         let mut run = workload.run(dice, size);
         for _ in 0..if only_successes { 4 } else { 0 } {
             if !run.succeeded() {
@@ -37,7 +42,11 @@ pub fn episode(dice: &mut Dice, past: usize, futures: usize) -> Episode {
     workload.age(dice, past);
     let undeclared = dice.chance(0.15);
     let future = |_| {
-        let size = if dice.chance(0.1) { runs[dice.whole(0, past - 1)].size } else { workload.space.size(dice) };
+        let size = match favourite(dice, &runs) {
+            Some(size) if dice.chance(if is_tuned { 0.25 } else { 0.08 }) => size,
+            Some(size) if dice.chance(0.2) => workload.space.near(dice, size),
+            _ => workload.space.size(dice),
+        };
         let mut run = workload.run(dice, size);
         run.circumstances.input_bytes.take_if(|_| undeclared);
         run
@@ -46,11 +55,19 @@ pub fn episode(dice: &mut Dice, past: usize, futures: usize) -> Episode {
     Episode { past: runs, futures }
 }
 
+/// The size of the latest success, or of any.
+fn favourite(dice: &mut Dice, runs: &[Run]) -> Option<Size> {
+    let end = if dice.chance(0.5) { runs.len() } else { dice.whole(runs.len().min(1), runs.len()) };
+    runs[..end].iter().rfind(|run| run.succeeded()).map(|run| run.size)
+}
+
 struct Workload {
     space: Space,
     curve: Curve,
     input: Input,
-    knobs: Vec<Knob>,
+    settings: Vec<Setting>,
+    /// The seconds after which a run is killed.
+    timeout: f64,
     noise: f64,
     stragglers: f64,
     bugs: f64,
@@ -68,25 +85,29 @@ struct Input {
     scatter: f64,
 }
 
-/// A setting with a few values, each with its effect on log runtime.
-struct Knob {
-    key: String,
-    values: Vec<(String, f64)>,
-    restlessness: f64,
-}
-
 impl Workload {
     fn draw(dice: &mut Dice, runs: usize) -> Self {
         let space = Space::draw(dice);
         let declared = dice.chance(0.3);
-        let growth = if declared { dice.sometimes(0.4, 0.1, 2.3) } else { dice.sometimes(0.03, 0.1, 0.7) };
+        let growth = if declared {
+            dice.sometimes(0.4, 0.1, 2.3)
+        } else {
+            dice.sometimes(if runs > 5 { 0.1 } else { 0.02 }, 0.2, 2.5)
+        };
         let scatter = if declared { dice.sometimes(0.85, 0.05, 0.8) } else { dice.sometimes(0.08, 0.03, 0.3) };
-        let knobs = if dice.chance(0.2) { dice.pick(&[1, 1, 2, 2, 3, 4, 6, 9]) } else { 0 };
+        let curve = Curve::draw(dice, &space);
+        let patience = if dice.chance(0.12) { dice.log_uniform(2.0, 10.0) } else { f64::INFINITY };
         Self {
-            curve: Curve::draw(dice, &space),
+            timeout: patience * curve.seconds(space.size(dice), 1.0),
+            settings: Setting::draw_all(dice, &space),
+            curve,
             space,
-            input: Input { declared, level: -growth / 2.0, growth: growth / runs.max(8) as f64, scatter },
-            knobs: (0..knobs).map(|index| Knob::draw(dice, index)).collect(),
+            input: Input {
+                declared,
+                level: -growth / 2.0,
+                growth: growth / runs.max(if declared { 8 } else { 25 }) as f64,
+                scatter,
+            },
             noise: dice.log_uniform(0.012, 0.11),
             stragglers: dice.sometimes(0.5, 0.01, 0.08),
             bugs: dice.sometimes(0.3, 0.005, 0.08),
@@ -106,11 +127,12 @@ impl Workload {
         let mut circumstances =
             Circumstances { input_bytes: self.input.declared.then_some((input * 1e10) as u64), ..Default::default() };
         let mut luck = self.drift + dice.normal(0.0, self.noise) + dice.sometimes(self.stragglers, 0.08, 0.8);
-        for knob in &self.knobs {
-            let index = if dice.chance(knob.restlessness) { dice.whole(0, knob.values.len() - 1) } else { 0 };
-            let (value, effect) = &knob.values[index];
-            circumstances.settings.insert(knob.key.clone(), value.clone());
-            luck += effect;
+        for setting in &self.settings {
+            luck += setting.choose(dice, size, &mut circumstances.settings);
+        }
+        let seconds = self.curve.seconds(size, input) * luck.exp();
+        if seconds > self.timeout {
+            return Run { circumstances, ..Run::new(size, self.timeout, Outcome::Failed) };
         }
         let outcome = if dice.chance(self.curve.starvation(size, input)) {
             // A job's status often hides why it died.
@@ -121,24 +143,6 @@ impl Workload {
             Outcome::Succeeded
         };
         let progress = if outcome == Outcome::Succeeded { 1.0 } else { dice.uniform(0.05, 1.0) };
-        Run { circumstances, ..Run::new(size, self.curve.seconds(size, input) * luck.exp() * progress, outcome) }
-    }
-}
-
-impl Knob {
-    fn draw(dice: &mut Dice, index: usize) -> Self {
-        let strength = dice.sometimes(0.7, 0.02, 0.5);
-        let (slope, bend) = (dice.normal(0.0, strength), dice.normal(0.0, strength / 3.0));
-        let numeric = dice.chance(0.65);
-        let value = |choice: usize| {
-            if numeric {
-                let level = dice.uniform(-1.7, 1.7);
-                (format!("{:.1}", 100.0 * level.exp()), slope * level + bend * (level * level - 1.0))
-            } else {
-                (format!("choice{choice}"), dice.normal(0.0, strength))
-            }
-        };
-        let values = (0..if numeric { 6 } else { 2 + index % 2 }).map(value).collect();
-        Self { key: format!("param.{index}"), values, restlessness: dice.pick(&[0.2, 1.0, 1.0]) }
+        Run { circumstances, ..Run::new(size, seconds * progress, outcome) }
     }
 }

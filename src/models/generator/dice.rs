@@ -1,6 +1,6 @@
 //! The seeded draws that the generator is written in.
 
-use rand::{Rng, SeedableRng};
+use rand::{Rng, SeedableRng, seq::index};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
 
@@ -41,6 +41,15 @@ impl Dice {
 
     pub fn pick<T: Copy>(&mut self, options: &[T]) -> T {
         options[self.whole(0, options.len() - 1)]
+    }
+
+    /// `count` different indices below `length`, in any order.
+    pub fn distinct(&mut self, length: usize, count: usize) -> Vec<usize> {
+        index::sample(&mut self.0, length, count).into_vec()
+    }
+
+    pub fn shuffled<'a, T>(&mut self, items: &'a [T]) -> Vec<&'a T> {
+        self.distinct(items.len(), items.len()).into_iter().map(|index| &items[index]).collect()
     }
 
     /// With the given probability a log-uniform draw, else zero.

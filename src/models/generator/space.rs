@@ -63,6 +63,15 @@ impl Space {
         Size::new((steps * self.step).max(fewest), cores, (dice.pick(&self.mib_per_core) * f64::from(cores)) as u64)
     }
 
+    /// A size that a tuner might try after `size`.
+    pub fn near(&self, dice: &mut Dice, size: Size) -> Size {
+        let distance = |other: &Size| {
+            (other.total_cores() / size.total_cores()).ln().abs() + (other.total_gib() / size.total_gib()).ln().abs()
+        };
+        let others = (0..5).map(|_| self.size(dice)).filter(|other| *other != size);
+        others.min_by(|a, b| distance(a).total_cmp(&distance(b))).unwrap_or(size)
+    }
+
     /// The typical cores and GiB of one executor.
     pub fn usual_executor(&self) -> (f64, f64) {
         let cores = f64::from(self.cores[self.cores.len() / 2]);

@@ -1,17 +1,17 @@
 //! Settings and parameters as a few numbers: one-hot, standardisation and PCA, fitted to one workload's past runs.
+//! Knobs are left out, since each is a feature of its own.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use nalgebra::{DMatrix, DVector};
 
-use crate::domain::units;
+use crate::domain::{Knob, Settings, units};
 
 pub const COMPONENTS: usize = 4;
+const MAX_CATEGORIES: usize = 25;
 
 /// These decide whether a pod survives, not how long it runs.
 const OVERHEADS: &str = ".memoryOverhead";
-
-type Settings = BTreeMap<String, String>;
 
 pub struct Projection<'a> {
     columns: Vec<Column<'a>>,
@@ -32,7 +32,8 @@ struct Column<'a> {
 impl<'a> Projection<'a> {
     pub fn fit(past: &[&'a Settings]) -> Self {
         let mut seen: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
-        for (key, value) in past.iter().copied().flatten().filter(|(key, _)| !key.ends_with(OVERHEADS)) {
+        let is_projected = |(key, _): &(&String, _)| !key.ends_with(OVERHEADS) && Knob::named(key).is_none();
+        for (key, value) in past.iter().copied().flatten().filter(is_projected) {
             seen.entry(key).or_default().insert(value);
         }
         let mut columns = Vec::new();
@@ -41,7 +42,7 @@ impl<'a> Projection<'a> {
             let numeric = values.iter().all(|value| number(value).is_some());
             if let Some(column) = numeric.then(|| Column::fit(key, None, past)).flatten() {
                 columns.push(column);
-            } else if values.len() <= 3.max(past.len() / 2) {
+            } else if values.len() <= (past.len() / 2).clamp(3, MAX_CATEGORIES) {
                 // More values than that name runs, as a date does, and say nothing about the next one.
                 columns.extend(values.iter().filter_map(|value| Column::fit(key, Some(value), past)));
                 closed.insert(key, values);
@@ -51,8 +52,12 @@ impl<'a> Projection<'a> {
         Self { axes: principal_axes(&table), columns, closed }
     }
 
+    pub fn standardised(&self, settings: &Settings) -> Vec<f64> {
+        self.columns.iter().map(|column| column.standardised(settings)).collect()
+    }
+
     pub fn components(&self, settings: &Settings) -> [f64; COMPONENTS] {
-        let point = DVector::from_iterator(self.columns.len(), self.columns.iter().map(|c| c.standardised(settings)));
+        let point = DVector::from_vec(self.standardised(settings));
         let projected = &self.axes * point;
         std::array::from_fn(|component| projected[component])
     }

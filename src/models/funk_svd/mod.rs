@@ -1,0 +1,108 @@
+//! FunkSVD with RMSProp, from "Parallel Algorithm of Improved FunkSVD Based on Spark": a sparse matrix as biases plus
+//! a product of short vectors.
+//!
+//! The matrix is cut into a grid of blocks. Those on one diagonal share no row and no column, so they are worked on
+//! in parallel with no locks, and the result is the same on any number of threads.
+
+mod side;
+#[cfg(test)]
+mod tests;
+
+use rand::{SeedableRng, seq::SliceRandom};
+use rand_chacha::ChaCha8Rng;
+use rayon::prelude::*;
+
+use self::side::{Side, Slice};
+
+/// The cells of a block that are worth a thread's while.
+const BLOCK_CELLS: usize = 20_000;
+const MAX_BANDS: usize = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Cell {
+    pub row: u32,
+    pub column: u32,
+    pub value: f32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Recipe {
+    pub rank: usize,
+    /// The pull towards zero on each bias and vector as a whole, so that one with few cells stays small.
+    pub regularisation: f32,
+    /// The first learning rate, which falls evenly to nothing.
+    pub rate: f32,
+    pub epochs: usize,
+    pub optimiser: Optimiser,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Optimiser {
+    RmsProp,
+    /// Plain stochastic gradient descent, to compare with.
+    Sgd,
+}
+
+/// A sparse matrix, in blocks.
+pub struct Matrix {
+    /// The cells in each row, and in each column.
+    counts: [Vec<u32>; 2],
+    bands: usize,
+    blocks: Vec<Vec<Cell>>,
+    mean: f32,
+}
+
+impl Matrix {
+    pub fn new(rows: usize, columns: usize, cells: &[Cell]) -> Self {
+        let bands = (cells.len() / BLOCK_CELLS).isqrt().clamp(1, MAX_BANDS);
+        let [height, width] = [rows, columns].map(|length| length.div_ceil(bands).max(1) as u32);
+        let (mut counts, mut blocks) = ([vec![0; rows], vec![0; columns]], vec![Vec::new(); bands * bands]);
+        for &Cell { row, column, value } in cells {
+            counts[0][row as usize] += 1;
+            counts[1][column as usize] += 1;
+            let block = (row / height) as usize * bands + (column / width) as usize;
+            blocks[block].push(Cell { row: row % height, column: column % width, value });
+        }
+        blocks.par_iter_mut().for_each(|block| block.shuffle(&mut ChaCha8Rng::seed_from_u64(0)));
+        let sum: f64 = cells.iter().map(|cell| f64::from(cell.value)).sum();
+        Self { counts, bands, blocks, mean: (sum / cells.len().max(1) as f64) as f32 }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Factors {
+    mean: f32,
+    pub rows: Side,
+    pub columns: Side,
+}
+
+impl Factors {
+    pub fn fit(matrix: &Matrix, recipe: Recipe) -> Self {
+        let mut rng = ChaCha8Rng::seed_from_u64(0);
+        let [rows, columns] = matrix.counts.each_ref().map(|counts| Side::random(counts, recipe, &mut rng));
+        let mut factors = Self { mean: matrix.mean, rows, columns };
+        for epoch in 0..recipe.epochs {
+            let rate = recipe.rate * (1.0 - epoch as f32 / recipe.epochs as f32);
+            (0..matrix.bands).for_each(|diagonal| factors.sweep(matrix, diagonal, recipe.optimiser, rate));
+        }
+        factors
+    }
+
+    pub fn at(&self, row: usize, column: usize) -> f32 {
+        let product: f32 = self.rows.vector(row).iter().zip(self.columns.vector(column)).map(|(a, b)| a * b).sum();
+        self.mean + self.rows.bias(row) + self.columns.bias(column) + product
+    }
+
+    fn sweep(&mut self, matrix: &Matrix, diagonal: usize, optimiser: Optimiser, rate: f32) {
+        let (mean, bands) = (self.mean, matrix.bands);
+        let mut columns = self.columns.bands(bands);
+        columns.rotate_left(diagonal);
+        let work = |(band, (mut rows, mut columns)): (usize, (Slice, Slice))| {
+            for cell in &matrix.blocks[band * bands + (band + diagonal) % bands] {
+                let (row, column) = (rows.line(cell.row), columns.line(cell.column));
+                side::learn(row, column, cell.value - mean, optimiser, rate);
+            }
+        };
+        self.rows.bands(bands).into_par_iter().zip(columns).enumerate().with_max_len(1).for_each(work);
+    }
+}

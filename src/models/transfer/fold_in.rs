@@ -1,0 +1,57 @@
+//! From a workload's few runs to its place among the others.
+//!
+//! It is taken for a blend of the workloads that it resembles, and a Gaussian process explains the rest. With the
+//! factors in its covariance that is the usual ridge fold-in, with an honest doubt, and room for what the factors miss.
+
+use nalgebra::DVector;
+
+use super::atlas::Atlas;
+use crate::{
+    domain::Run,
+    models::{
+        Candidate, Quantiles,
+        gaussian::{Kernel, Place, Sample},
+        point::{AXES, KNOBS, Origin, Point},
+        settings::COMPONENTS,
+    },
+};
+
+pub const DIMENSIONS: usize = AXES + KNOBS + COMPONENTS;
+/// The share of the variance over workloads that is a workload's own, rather than that of one it resembles.
+const OWN_SHARE: f64 = 0.3;
+
+/// What the peers say of a candidate, and how near they have run to its size, from 0 to 1.
+#[derive(Clone, Copy)]
+pub struct Opinion {
+    pub runtime: Quantiles,
+    pub nearness: f64,
+}
+
+pub fn opinions(atlas: &Atlas, kernel: &Kernel, past: &[Run], candidates: &[Candidate]) -> Option<Vec<Opinion>> {
+    let (origin, kernel) = (Origin::of(past)?, kernel.clone().narrowed(OWN_SHARE));
+    let mut process = kernel.given(sample(atlas, &origin, past))?;
+    let likeness: DVector<f64> = process.take_after(&(&atlas.examples * (1.0 - OWN_SHARE).sqrt()));
+    let opinion = |&candidate: &Candidate| {
+        let (point, (column, nearness)) = (origin.foresee(candidate), atlas.nearest(candidate.size));
+        let inherited: f64 = column.factors.iter().zip(&likeness).map(|(factor, weight)| factor * weight).sum();
+        let belief = process.at(&place(&point, &column.factors));
+        let mean = origin.runtime + point.prior() + column.bias + inherited + belief.mean;
+        Opinion { runtime: Quantiles::normal(mean, belief.deviation), nearness }
+    };
+    Some(candidates.iter().map(opinion).collect())
+}
+
+/// The successful runs, less what the average workload does.
+pub fn sample(atlas: &Atlas, origin: &Origin, runs: &[Run]) -> Sample {
+    let observe = |run: &Run| {
+        let (point, (column, _)) = (origin.locate(run.into()), atlas.nearest(run.size));
+        (place(&point, &column.factors), run.runtime_s.ln() - origin.runtime - point.prior() - column.bias)
+    };
+    let (places, values) = runs.iter().filter(|run| run.succeeded()).map(observe).unzip();
+    Sample { places, values }
+}
+
+fn place(point: &Point, factors: &[f64]) -> Place {
+    let coordinates = point.axes().into_iter().chain(point.knobs).chain(point.settings).collect();
+    Place { coordinates, factors: factors.to_vec() }
+}
