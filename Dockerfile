@@ -1,5 +1,5 @@
 # Builds for whichever platform is asked for: linux/amd64 or linux/arm64.
-ARG RUST_IMAGE=rust:1.95-slim-bookworm
+ARG RUST_IMAGE=rust:1.100-slim-bookworm
 ARG PYTHON_IMAGE=python:3.12-slim-bookworm
 ARG RUNTIME_IMAGE=debian:bookworm-slim
 

@@ -67,7 +67,7 @@ fn report(name: &str, model: &Mhac, without: Without) {
     let (applications, mut short) = (data::applications("c3o"), Vec::new());
     for (name, runs) in &applications {
         let shuffled: Vec<Run> = Dice::new(0, 0).shuffled(runs).into_iter().cloned().collect();
-        short.extend(shuffled.chunks_exact(40).map(|runs| (name.clone(), runs.to_vec())));
+        short.extend(shuffled.as_chunks::<40>().0.iter().map(|runs| (name.clone(), runs.to_vec())));
     }
     let all = few.into_iter().chain([&short, &applications].map(|workloads| scores(Test::Unseen, workloads, alone)));
     println!("without {name}: {:.1?}", all.map(|[(_, ours), _]| 100.0 * ours.mape).collect::<Vec<_>>());

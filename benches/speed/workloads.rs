@@ -7,7 +7,7 @@ use foresize::{
     evidence::{history, history::Owner, table},
 };
 use jiff::Timestamp;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
 

@@ -3,9 +3,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
-use crate::domain::{Estimate, Grant, Size};
+use crate::domain::{Estimate, Grant, Size, digest};
 
 /// What has been recorded about a workload. It is in the spec so that backups keep it; the status follows from it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, CustomResource, KubeSchema)]
@@ -91,7 +90,7 @@ impl WorkloadProfile {
         if likeness == workload && likeness.len() <= 63 {
             return likeness;
         }
-        let name = format!("{:.50}-{:.12x}", likeness, Sha256::digest(workload));
+        let name = format!("{:.50}-{:.12}", likeness, digest(workload));
         name.trim_start_matches('-').to_owned()
     }
 }

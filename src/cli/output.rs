@@ -39,7 +39,7 @@ pub fn print_rows(format: Format, rows: Vec<Vec<String>>) -> Result<()> {
         Format::Csv => Ok(table::write(io::stdout().lock(), rows)?),
         Format::Table => {
             let mut table = Table::new();
-            table.load_preset(presets::NOTHING).add_rows(rows.iter().map(|row| row.iter().map(|cell| printable(cell))));
+            table.load_style(presets::NOTHING).add_rows(rows.iter().map(|row| row.iter().map(|cell| printable(cell))));
             table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
             print(format_args!("{}\n", table.trim_fmt()))
         }

@@ -1,5 +1,6 @@
 //! The vocabulary that every other layer shares: sizes, runs, goals and units.
 
+mod digest;
 pub mod era;
 mod goal;
 mod history;
@@ -12,6 +13,7 @@ mod trouble;
 mod tuning;
 pub mod units;
 
+pub use digest::digest;
 pub use goal::{Goal, Objective, Pins, Prices, TimeLimit};
 pub use history::History;
 pub use metric::Metrics;

@@ -20,7 +20,6 @@ use kube::{
     api::{Patch, PatchParams},
 };
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 use tokio::sync::watch;
 
 use super::{
@@ -31,6 +30,7 @@ use super::{
     registration,
     webhook::SIZING_PATH,
 };
+use crate::domain::digest;
 
 const INTERVAL: Duration = Duration::from_secs(5);
 const HURRIED: Duration = Duration::from_secs(1);
@@ -45,7 +45,7 @@ pub struct Access {
 impl Access {
     /// Digests are compared, so that the time taken says nothing about a path.
     pub fn opens(&self, path: &str) -> bool {
-        self.paths.iter().any(|known| Sha256::digest(known) == Sha256::digest(path))
+        self.paths.iter().any(|known| digest(known) == digest(path))
     }
 }
 

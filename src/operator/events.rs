@@ -14,10 +14,9 @@ use kube::{
     core::{ApiResource, ObjectMeta},
 };
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use super::{leadership::Leadership, metrics::Metrics, queue::Queue};
-use crate::{jobs::fields, sizing::Key};
+use crate::{domain::digest, jobs::fields, sizing::Key};
 
 /// Longer than it takes to elect a leader.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -55,7 +54,7 @@ impl<'a> Events<'a> {
 
     fn push(&self, job: &ObjectReference, type_: &str, reason: &str, mut message: String) {
         message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
-        let name = format!("foresize.{:.24x}", Sha256::digest(format!("{:?} {reason} {message}", job.uid)));
+        let name = format!("foresize.{:.24}", digest(format!("{:?} {reason} {message}", job.uid)));
         let now = Some(Time(Timestamp::now()));
         let key = Key::new(job.namespace.as_deref().unwrap_or_default(), &name);
         let event = Event {

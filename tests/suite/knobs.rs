@@ -44,7 +44,7 @@ fn a_listed_setting_moves_to_its_best_value_in_either_direction() {
         let runs = tune(&pinned(json!({})), &[Knob::ShufflePartitions], 9, by_partitions(best.into()));
         let values: Vec<_> =
             runs.iter().map(|(_, job)| &job["spec"]["sparkConf"]["spark.sql.shuffle.partitions"]).collect();
-        assert!(values[0].is_null() && *values[8] == best.to_string(), "{values:?}");
+        assert!(values[0].is_null() && values[8].as_str() == Some(&best.to_string()), "{values:?}");
     }
 }
 

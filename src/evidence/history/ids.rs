@@ -3,10 +3,9 @@
 use std::collections::HashMap;
 
 use anyhow::{Result, ensure};
-use sha2::{Digest, Sha256};
 
 use super::{Owner, to_csv};
-use crate::domain::{Outcome, Run, Size};
+use crate::domain::{Outcome, Run, Size, digest};
 
 /// The ids in one file.
 #[derive(Default)]
@@ -27,7 +26,7 @@ impl Ids {
 
     /// An id that follows from the row, and is the same whenever the file is read.
     pub fn invent(&mut self, owner: &Owner, run: &Run) -> String {
-        let digest = format!("{:.12x}", Sha256::digest(to_csv(std::slice::from_ref(run))));
+        let digest = format!("{:.12}", digest(to_csv(std::slice::from_ref(run))));
         let repeats = self.repeats.entry((owner.clone(), digest.clone())).or_default();
         *repeats += 1;
         format!("{digest}-{repeats}")

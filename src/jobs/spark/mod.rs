@@ -9,11 +9,10 @@ use std::collections::BTreeMap;
 
 pub use hazards::FIXED_GANG;
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use self::conf::Conf;
 use super::{AirflowTask, Job, Placement, Refusal, fields};
-use crate::domain::{Circumstances, Memory, Overhead, recorded_setting};
+use crate::domain::{Circumstances, Memory, Overhead, digest, recorded_setting};
 
 /// A Spark application, as an adapter has located its parts.
 pub struct Application<'a> {
@@ -79,7 +78,7 @@ impl Application<'_> {
         let file = self.main_file.and_then(|file| file.split('?').next());
         let images = conf::IMAGES.map(|key| self.conf.text(key).unwrap_or_default());
         let parts = [&images[0], &images[1], file.unwrap_or_default(), self.conf.version.unwrap_or_default()];
-        format!("b{:.7x}", Sha256::digest(parts.join("\n")))
+        format!("b{:.7}", digest(parts.join("\n")))
     }
 
     fn airflow(&self) -> Option<AirflowTask> {

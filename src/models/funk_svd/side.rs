@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use rand::Rng;
+use rand::{Rng, RngExt};
 
 use super::{Optimiser, Recipe};
 

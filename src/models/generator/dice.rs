@@ -1,6 +1,6 @@
 //! The seeded draws that the generator is written in.
 
-use rand::{Rng, SeedableRng, seq::index};
+use rand::{RngExt, SeedableRng, seq::index};
 use rand_chacha::ChaCha8Rng;
 use rand_distr::StandardNormal;
 

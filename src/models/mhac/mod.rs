@@ -16,12 +16,11 @@ use std::{fs::File, io::Read, path::Path};
 
 use anyhow::{Context, Result, ensure};
 pub use network::Parts;
-use sha2::{Digest, Sha256};
 pub use training::{Training, train};
 
 use self::features::Encoder;
 use super::{Candidate, Prediction, Quantiles, runtime, runtime::Network, tensor::Array};
-use crate::domain::{Outcome, Run, Size};
+use crate::domain::{Outcome, Run, Size, digest};
 
 pub const FILE_NAME: &str = "mhac.onnx";
 const EMBEDDED: &[u8] = include_bytes!("../../../models/mhac.onnx");
@@ -48,7 +47,7 @@ impl Mhac {
 
     /// Loads a model and tries it, so that a wrong one is refused before any job depends on it.
     pub fn from_onnx(onnx: &[u8]) -> Result<Self> {
-        let version = format!("mhac-{:.8x}", Sha256::digest(onnx));
+        let version = format!("mhac-{:.8}", digest(onnx));
         let model = Self { network: Network::load(onnx)?, version };
         let run = Run::new(Size::new(2, 2, 4096), 60.0, Outcome::Succeeded);
         let repeat = model.predict(&vec![run.clone(); 3], &[(&run).into()])?.unwrap_or_default();

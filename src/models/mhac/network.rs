@@ -1,7 +1,7 @@
 //! The network: attention over past runs, a residual CNN along each point's features, mean pooling, a linear head.
 
 use anyhow::Result;
-use rand::Rng;
+use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 
 use super::features;

@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use k8s_openapi::{ByteString, api::core::v1::ConfigMap};
 use kube::{Api, ResourceExt, api::ListParams, core::ObjectMeta};
-use sha2::{Digest, Sha256};
 
-use crate::{models::mhac::Mhac, operator::as_foresize};
+use crate::{domain::digest, models::mhac::Mhac, operator::as_foresize};
 
 pub const LABEL: &str = "foresize.dev/model=mhac";
 /// Two must fit in a ConfigMap's MiB.
@@ -43,10 +42,6 @@ impl Saved {
         ensure!(digest(&self.onnx) == self.digest, "the stored model does not match its digest");
         Mhac::from_onnx(&self.onnx)
     }
-}
-
-fn digest(bytes: impl AsRef<[u8]>) -> String {
-    format!("{:x}", Sha256::digest(bytes))
 }
 
 pub fn name(release: &str, pool: &str) -> String {

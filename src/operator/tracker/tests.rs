@@ -94,7 +94,7 @@ proptest! {
         let second = attempt("b", 100, status_shows_success.then_some((160, Outcome::Succeeded)));
         let failed = attempt("a", 10, Some((40, Outcome::Oom)));
         let mut statuses = [attempt("a", 10, None), failed.clone(), failed, attempt("b", 100, None), second].into_iter();
-        let pod = |id, start, end, outcome| driver(Some(id).filter(|_| labelled), start, end, outcome);
+        let pod = |id, start, end, outcome| driver(labelled.then_some(id), start, end, outcome);
         let mut drivers = [pod("a", 15, 40, Outcome::Oom), pod("b", 105, 160, Outcome::Succeeded)].into_iter();
 
         let (mut tracker, mut ended) = (Tracker::default(), Vec::new());
