@@ -206,6 +206,21 @@ spec:
                     description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
                     type: object
                 type: object
+              tunableKeys:
+                description: Spark settings that may be tuned as well as the size. No other is ever written.
+                items:
+                  enum:
+                  - spark.default.parallelism
+                  - spark.sql.shuffle.partitions
+                  - spark.memory.fraction
+                  - spark.task.cpus
+                  - spark.shuffle.file.buffer
+                  - spark.reducer.maxSizeInFlight
+                  - spark.network.maxRemoteBlockSizeFetchToMem
+                  - spark.driver.cores
+                  type: string
+                maxItems: 16
+                type: array
             type: object
             x-kubernetes-validations:
             - message: set deadline or maxSlowdown, not both
@@ -407,6 +422,11 @@ spec:
                         nullable: true
                         pattern: ^[0-9]{1,8}([mM]|Mi)$|^[0-9]{1,5}([gG]|Gi)$
                         type: string
+                      settings:
+                        additionalProperties:
+                          type: string
+                        description: The Spark settings that are changed, of those that a policy lists.
+                        type: object
                     required:
                     - cores
                     - executors
