@@ -50,7 +50,7 @@ fn tuning(model: &Mhac) {
             replays.add(tuner, model, &data::jobs(set).0, is_bounded).unwrap();
             let score = replays.score().unwrap();
             let [waste, late, failed] = [score.waste, score.late, score.failed].map(|share| 100.0 * share);
-            let bounds = if is_bounded { " within default bounds" } else { "" };
+            let bounds = if is_bounded { ", bounded" } else { "" };
             println!("{set}{bounds}, {name}: {waste:.1}% waste, {late:.1}% late, {failed:.1}% failed");
         }
     }

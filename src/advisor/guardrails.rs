@@ -23,10 +23,12 @@ pub struct Guardrails<'a> {
     pub min_heap_per_slot: f64,
     /// The most that a run has shuffled and spilled.
     disk_bytes: f64,
+    /// The runs that vouch for settings which leave a task less memory.
+    vouching: Vec<&'a Run>,
 }
 
 impl<'a> Guardrails<'a> {
-    pub fn new(question: &'a Question, history: &[Run], needs: &'a Needs<'a>) -> Self {
+    pub fn new(question: &'a Question, history: &'a [Run], needs: &'a Needs<'a>) -> Self {
         let shape = &question.shape;
         let succeeded = history.iter().filter(|run| run.succeeded()).map(|run| run.size);
         let fewest = succeeded.clone().map(|size| size.executors).min();
@@ -44,6 +46,9 @@ impl<'a> Guardrails<'a> {
             min_executors: fewest.unwrap_or(shape.submitted.executors).div_ceil(2),
             min_total_cores: fewest_cores.unwrap_or(shape.submitted.total_cores()) / 2.0,
             min_heap_per_slot: needs::vouching(question, history).map(heap_per_slot).fold(as_submitted, f64::min),
+            vouching: needs::vouching(question, history)
+                .filter(|_| needs::has_seen_largest(question, history))
+                .collect(),
             disk_bytes: history.iter().map(written).fold(0.0, f64::max),
         }
     }
@@ -57,8 +62,22 @@ impl<'a> Guardrails<'a> {
 
     fn suits_knobs(&self, grant: Grant) -> bool {
         grant.tuning.iter().all(|(knob, value)| {
-            let usual = self.question.value(knob, self.question.shape.submitted.into());
-            knob.range(usual).contains(&value) && (knob != Knob::TaskCpus || grant.size.cores.is_multiple_of(value))
+            let usual = self.question.value(knob, grant.size.into());
+            let is_vouched = |run: &&Run| {
+                let then = knob.value(&run.circumstances.settings, run.size);
+                !knob.strains_memory(then, value) || knob.neighbours(then).contains(&value)
+            };
+            let fits = match knob {
+                Knob::TaskCpus => grant.size.cores.is_multiple_of(value),
+                // The need was worked out for the author's share of the heap.
+                Knob::MemoryFraction => {
+                    let need = self.needs.heap(grant.size).unwrap_or_default();
+                    value > usual || need.scaled(f64::from(usual) / f64::from(value)) <= grant.size.memory
+                }
+                _ => true,
+            };
+            fits && knob.range(usual).contains(&value)
+                && (!knob.strains_memory(usual, value) || self.vouching.iter().any(is_vouched))
         })
     }
 
@@ -121,6 +140,18 @@ impl<'a> Guardrails<'a> {
     /// Whether measurements show that a size has all the heap that it needs.
     pub fn is_ample(&self, size: Size) -> bool {
         self.needs.stance == Stance::MayCut && self.needs.heap(size).is_some_and(|need| need <= size.memory)
+    }
+
+    /// Whether they show that of the submitted size, even if they are too recent for a cut.
+    pub fn has_spare_heap(&self) -> bool {
+        let submitted = self.question.shape.submitted;
+        self.needs.heap(submitted).is_some_and(|need| need < submitted.memory)
+    }
+
+    /// Whether they show a need that the submitted heap could not meet even with no headroom.
+    pub fn has_outgrown_heap(&self) -> bool {
+        let submitted = self.question.shape.submitted;
+        self.needs.heap(submitted) > Some(submitted.memory.scaled(needs::UNIFIED_HEADROOM))
     }
 
     pub fn vouched_heap(&self, size: Size) -> Memory {

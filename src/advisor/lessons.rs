@@ -3,7 +3,7 @@
 use std::{borrow::Cow, collections::BTreeMap};
 
 use super::Question;
-use crate::domain::{Outcome, Run, Setup, Trouble};
+use crate::domain::{Outcome, Run, Setup, Size, Trouble, era};
 
 /// A setup is judged by this many of its latest runs.
 const RECENT: usize = 4;
@@ -11,8 +11,8 @@ const RECENT: usize = 4;
 /// The setups that failed or ran late.
 pub struct Shunned {
     setups: Vec<Setup>,
-    /// Those of them that may have been too small. One is not if a smaller size has been fine.
-    too_small: Vec<Setup>,
+    /// Their sizes, unless one that is no larger has been fine.
+    too_small: Vec<Size>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,11 +31,15 @@ pub fn successes(question: &Question, history: &[Run]) -> BTreeMap<Setup, usize>
     successes
 }
 
-/// Whether the job's code has just changed. A job that is rebuilt for every run would otherwise never get a trial.
-pub fn is_rebuilt(question: &Question, history: &[Run]) -> bool {
-    let [.., before, last] = history else { return false };
-    question.circumstances.is_rebuild_of(&last.circumstances)
-        && !last.circumstances.is_rebuild_of(&before.circumstances)
+/// Why the next run should repeat an earlier one: only that can show whether the job has changed.
+pub fn pause(question: &Question, history: &[Run]) -> Option<&'static str> {
+    let [.., before, last] = history else { return None };
+    // A job that is rebuilt for every run would otherwise never get a trial.
+    let was_stable = !last.circumstances.is_rebuild_of(&before.circumstances);
+    match question.circumstances.is_rebuild_of(&last.circumstances) && was_stable {
+        true => Some("this is the first run of a new build"),
+        false => (era::astonishment(last) != 0).then_some("the last run was far from its prediction"),
+    }
 }
 
 /// What went wrong in the latest run, if anything did.
@@ -69,18 +73,17 @@ impl Shunned {
         let mut shunned: Vec<Setup> =
             verdicts.iter().filter(|(_, verdicts)| condemn(verdicts)).map(|(setup, _)| *setup).collect();
         shunned.extend(history.last().filter(|_| latest == Verdict::Late).map(|run| question.setup_of(run)));
-        let is_outdone = |bad: &&Setup| verdicts.keys().any(|other| covers(**bad, *other) && !shunned.contains(other));
-        Self { too_small: shunned.iter().filter(|bad| !is_outdone(bad)).copied().collect(), setups: shunned }
+        let fine: Vec<Size> =
+            verdicts.keys().filter(|setup| !shunned.contains(setup)).map(|setup| setup.size).collect();
+        let too_small =
+            shunned.iter().map(|setup| setup.size).filter(|size| !fine.iter().any(|fine| size.covers(*fine)));
+        Self { too_small: too_small.collect(), setups: shunned }
     }
 
-    /// Every untried setup that is no larger than one that was too small is out too.
+    /// Every untried setup that is no larger than a size that was too small is out too.
     pub fn rule_out(&self, setup: Setup, is_untried: bool) -> bool {
-        self.setups.contains(&setup) || is_untried && self.too_small.iter().any(|small| covers(*small, setup))
+        self.setups.contains(&setup) || is_untried && self.too_small.iter().any(|small| small.covers(setup.size))
     }
-}
-
-fn covers(larger: Setup, smaller: Setup) -> bool {
-    larger.tuning == smaller.tuning && larger.size.covers(smaller.size)
 }
 
 /// The runs that say something about their size. A failure does not if it was due to a lost node, a bug, or memory

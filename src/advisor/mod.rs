@@ -5,6 +5,7 @@
 //! what each may teach against its risk.
 
 mod bounds;
+mod field;
 mod guardrails;
 mod lessons;
 mod needs;
@@ -23,11 +24,12 @@ pub use bounds::{Bounds, Range, Room};
 pub use question::Question;
 
 use self::{
+    field::Field,
     guardrails::Guardrails,
     lessons::Shunned,
     needs::Needs,
     options::{Offer, Options},
-    prospect::{Prospect, Scales},
+    prospect::Scales,
     remedy::Remedy,
     trim::Trim,
 };
@@ -68,12 +70,6 @@ pub struct Outlook {
     pub cost_usd: f64,
 }
 
-/// A change must promise at least this share of the objective; less is noise.
-const WORTHWHILE: f64 = 0.02;
-
-/// A workload is expected to run this often, and then half as often again as it has.
-const LIFETIME: usize = 20;
-
 pub fn advise(predictor: Predictor, question: &Question, history: &[Run]) -> Result<Advice> {
     let needs = Needs::new(question, history);
     let guardrails = Guardrails::new(question, history, &needs);
@@ -105,10 +101,10 @@ pub fn advise(predictor: Predictor, question: &Question, history: &[Run]) -> Res
         let scales = Scales::new(question, &era, &predictions.setups, &successes);
         anyhow::Ok(Field::new(&scales, question, home, offers.into_iter().filter(is_open).collect()))
     };
-    let is_rebuilt = lessons::is_rebuilt(question, history);
+    let pause = lessons::pause(question, &era);
     let field = match caution {
         Some(_) => weigh(options.cautious())?,
-        None if is_rebuilt => weigh(options.proven())?,
+        None if pause.is_some() => weigh(options.proven())?,
         None if question.bounds.knobs.is_empty() => weigh(options.around(home.setup()))?,
         None => weigh(options.around(weigh(options.proven())?.settled.grant.setup()))?,
     };
@@ -116,15 +112,14 @@ pub fn advise(predictor: Predictor, question: &Question, history: &[Run]) -> Res
     let aim = aim(question.goal);
     let reason = match caution {
         Some(caution) => format!("{caution}, so it gets no trial and no less than the submitted size"),
+        None if let Some(pause) = pause => format!("{pause}, so it gets a size that has succeeded"),
         None if field.settled.grant != home => format!("of the sizes that have succeeded, this is the {aim}"),
-        None if is_rebuilt => "this is the first run of a new build, so it gets no trial".into(),
         None if field.is_cornered => "bounds, pins and past runs leave no other size".into(),
         None => "no other size promises enough to be worth its risk".into(),
     };
-    let runs_to_come = LIFETIME.saturating_sub(era.len() + 1).max(era.len() / 2) as f64;
     Ok(Advice {
         settled: choice(field.settled.grant, Some(field.settled.outlook), &reason),
-        trial: field.trial(runs_to_come).map(|trial| {
+        trial: field.trial(question, &era).map(|trial| {
             let what = if trial.grant.tuning == field.settled.grant.tuning { "size" } else { "setting" };
             let late = 100.0 * trial.late;
             let reason = format!("a trial of a {what} that may be the {aim}, at a {late:.0}% risk of running late");
@@ -133,38 +128,6 @@ pub fn advise(predictor: Predictor, question: &Question, history: &[Run]) -> Res
         baseline: Some(field.baseline),
         is_at_ceiling,
     })
-}
-
-/// The offers, weighed.
-struct Field {
-    baseline: Outlook,
-    settled: Prospect,
-    trials: Vec<Prospect>,
-    is_cornered: bool,
-}
-
-impl Field {
-    fn new(scales: &Scales, question: &Question, home: Grant, offers: Vec<Offer>) -> Self {
-        let home = scales.weigh(home, false);
-        let weighed = |is_trial: bool| {
-            let offers = offers.iter().filter(move |offer| offer.is_trial == is_trial);
-            let prospects = offers.map(|offer| scales.weigh(offer.grant, offer.is_strained));
-            prospects.filter(|prospect| prospect.is_tolerable_beside(&home))
-        };
-        let best = weighed(false).min_by(|a, b| a.loss.total_cmp(&b.loss));
-        Self {
-            baseline: scales.weigh(question.shape.submitted.into(), false).outlook,
-            trials: weighed(true).collect(),
-            settled: best.filter(|best| best.loss < home.loss * (1.0 - WORTHWHILE)).unwrap_or(home),
-            is_cornered: offers.is_empty(),
-        }
-    }
-
-    fn trial(&self, runs_to_come: f64) -> Option<&Prospect> {
-        let ranked = self.trials.iter().map(|trial| (trial.break_even(runs_to_come), trial));
-        let (break_even, best) = ranked.min_by(|a, b| a.0.total_cmp(&b.0))?;
-        (break_even < self.settled.loss * (1.0 - WORTHWHILE)).then_some(best)
-    }
 }
 
 fn aim(goal: Goal) -> &'static str {

@@ -7,14 +7,14 @@ use std::fmt;
 use jiff::SignedDuration;
 
 use super::Question;
-use crate::domain::{Memory, Run, Size, metric};
+use crate::domain::{Knob, Memory, Run, Size, metric};
 
 /// The part of every heap that Spark keeps from tasks.
 pub const RESERVED_MIB: f64 = 300.0;
 /// Fewer samples than this may have missed a peak.
 const ENOUGH_SAMPLES: f64 = 3.0;
 /// Headroom over unified memory; over heap in use, which already includes garbage; and over the rest.
-const UNIFIED_HEADROOM: f64 = 1.5;
+pub const UNIFIED_HEADROOM: f64 = 1.5;
 const HELD_HEADROOM: f64 = 1.3;
 const SIDE_HEADROOM: f64 = 2.0;
 /// A heap that costs more of the tasks' time than this has nothing to spare.
@@ -60,8 +60,6 @@ impl<'a> Needs<'a> {
             run.succeeded() && run.metric(metric::PEAK_UNIFIED_MIB).is_some() && has_enough(run, metric::HEAP_SAMPLES)
         };
         let sampled = || history.iter().filter(is_sampled);
-        let ends = || sampled().filter_map(|run| run.finished_at);
-        let span = ends().max().zip(ends().min()).map(|(last, first)| last.duration_since(first));
         let is_measured =
             |run: &Run| [metric::HEAP_SAMPLES, metric::POD_SAMPLES].iter().any(|name| run.metric(name).is_some());
         let window = question.bounds.memory_window;
@@ -71,7 +69,7 @@ impl<'a> Needs<'a> {
             // Workers may be living on heap that the JVM has left untouched, which only the container shows.
             Some(_) if question.shape.has_workers && !sampled().any(is_scraped) => Stance::TooFewSamples,
             Some(_) if sampled().any(|run| growth(run).is_some()) => Stance::MayCut,
-            Some(_) if span.unwrap_or_default() >= window => Stance::MayCut,
+            Some(_) if span(sampled()) >= window => Stance::MayCut,
             Some(_) => Stance::TooRecent(window),
         };
         let has_similar = sampled().any(is_similar);
@@ -118,8 +116,8 @@ fn heap_demands(question: &Question, runs: &[(&Run, f64)]) -> Option<Vec<HeapDem
     let most =
         |of: fn(&Run) -> f64| runs.iter().filter(|(run, _)| has_peak(run)).map(|(run, _)| of(run)).reduce(f64::max);
     let (most_input, longest) = (most(input)?, most(|run| run.runtime_s)?);
-    let fraction = question.circumstances.settings.get("spark.memory.fraction").and_then(|text| text.parse().ok());
-    let heap_per_unified = UNIFIED_HEADROOM / f64::max(fraction.unwrap_or(0.6), 0.01);
+    let percent = question.value(Knob::MemoryFraction, question.shape.submitted.into());
+    let heap_per_unified = UNIFIED_HEADROOM * 100.0 / f64::from(percent);
     let demand = |&(run, growth): &(&Run, f64)| {
         let (slots, measured) = (question.slots_in(run), |name| Some(growth * run.metric(name)?));
         let unified = |name| heap_per_unified * measured(name).unwrap_or(0.0);
@@ -159,6 +157,16 @@ pub fn was_pressed(run: &Run) -> bool {
 /// A history that gives no count is taken at its word.
 pub fn has_enough(run: &Run, samples: &str) -> bool {
     run.metric(samples).is_none_or(|count| count >= ENOUGH_SAMPLES)
+}
+
+/// Whether a larger input than any so far would be announced, or a month-end has passed.
+pub fn has_seen_largest(question: &Question, history: &[Run]) -> bool {
+    question.circumstances.input_bytes.is_some() || span(history.iter()) >= question.bounds.memory_window
+}
+
+fn span<'a>(runs: impl Iterator<Item = &'a Run> + Clone) -> SignedDuration {
+    let ends = runs.filter_map(|run| run.finished_at);
+    ends.clone().max().zip(ends.min()).map(|(last, first)| last.duration_since(first)).unwrap_or_default()
 }
 
 /// The successes that vouch for their memory: nothing has gone wrong since, and their input was about as large.

@@ -33,10 +33,13 @@ pub fn predict(
     // asked for the runtime with the least that has succeeded, and for the risk with as much as was submitted.
     let stand_ins = |setup: Setup| {
         let size = setup.size;
-        let with = |heap: Memory| Setup { size: Size { memory: size.memory.max(heap), ..size }, ..setup };
-        let timed = if successes.contains_key(&setup) { setup } else { with(guardrails.vouched_heap(size)) };
-        let uncut = with(question.shape.proportional_heap(size));
-        if uncut != setup && guardrails.is_ample(size) { [timed, uncut] } else { [setup; 2] }
+        let with = |memory: Memory| Setup { size: Size { memory, ..size }, ..setup };
+        let (vouched, uncut) =
+            (with(guardrails.vouched_heap(size)), with(question.shape.proportional_heap(size).max(size.memory)));
+        let is_alike =
+            guardrails.is_ample(size) && (size.memory < vouched.size.memory || guardrails.is_ample(vouched.size));
+        let timed = if is_alike && !successes.contains_key(&setup) { vouched } else { setup };
+        [timed, if guardrails.is_ample(size) { uncut } else { setup }]
     };
     let setups: BTreeMap<Setup, [Setup; 2]> = setups.into_iter().map(|setup| (setup, stand_ins(setup))).collect();
     let asked: BTreeSet<Setup> = setups.values().flatten().copied().collect();
@@ -56,8 +59,15 @@ pub fn predict(
         if let Some(replay) = replay.as_ref().filter(speaks) {
             runtime = replay.blend(timed, runtime, answers[&replay.setup].runtime);
         }
-        let failure =
-            answers[&uncut].failure.min(answers[&timed].failure) + if timed == setup { 0.0 } else { CUT_RISK };
+        // With memory to spare there is no cliff to get over, so a job gains no more than its cores would explain.
+        let least = answers[&submitted.into()]
+            .runtime
+            .shifted(-(timed.size.total_cores() / submitted.total_cores()).ln().max(0.0));
+        if guardrails.has_spare_heap() && timed.tuning.is_empty() && !successes.contains_key(&timed) {
+            runtime = runtime.at_least(least);
+        }
+        let failure = answers[&uncut].failure.min(answers[&timed].failure)
+            + if timed.size.memory > setup.size.memory { CUT_RISK } else { 0.0 };
         (setup, Prediction { runtime, failure })
     };
     Ok(Predictions { setups: setups.into_iter().map(corrected).collect(), as_submitted })

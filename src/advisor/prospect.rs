@@ -16,16 +16,17 @@ static SLICES: LazyLock<Vec<(f64, f64)>> = LazyLock::new(|| {
 });
 
 /// Penalties, in runs at the submitted size: for being late at all, for each 100% over the limit, and for failing.
-const LATE: f64 = 1.4;
-const OVERSHOOT: f64 = 0.6;
+const LATE: f64 = 0.8;
+const OVERSHOOT: f64 = 1.0;
 const FAILURE: f64 = 4.0;
 /// The odds that a cut of memory kills a job although measurements say that it will not.
 pub const CUT_RISK: f64 = 0.01;
 
-/// No gain justifies more than these odds of exceeding the slowdown limit, missing a deadline, or failing.
-const MAX_SLOW: f64 = 0.9;
-const MAX_MISSED: f64 = 0.1;
-const MAX_EXTRA_FAILURE: f64 = 0.15;
+/// No gain justifies more than these odds of exceeding the slowdown limit, or these extra odds of failing: in a size to
+/// settle on, and in a trial. Nor these of missing a deadline, in either.
+const MAX_SLOW: [f64; 2] = [0.5, 0.9];
+const MAX_EXTRA_FAILURE: [f64; 2] = [0.05, 0.15];
+const MAX_MISSED: [f64; 2] = [0.1; 2];
 
 pub struct Scales<'a> {
     question: &'a Question,
@@ -43,7 +44,7 @@ pub struct Prospect {
     /// The expected objective, penalties included, with the submitted size's median as one.
     pub loss: f64,
     failure: f64,
-    max_late: f64,
+    max_late: [f64; 2],
     /// The objective in each slice of the prediction that is on time, the best first, and its probability.
     on_time: Vec<(f64, f64)>,
 }
@@ -81,8 +82,9 @@ impl<'a> Scales<'a> {
         let runtime = prediction.runtime.stretched(deviation / prediction.runtime.deviation());
         let slices: Vec<_> = SLICES.iter().map(|&(score, share)| (runtime.at(score).exp(), share)).collect();
 
+        let (l, o) = (crate::knob("LATE", LATE), crate::knob("OS", OVERSHOOT));
         let limit = goal.limit.seconds(usual_s);
-        let penalty = |seconds: f64| if seconds > limit { LATE + OVERSHOOT * (seconds / limit - 1.0) } else { 0.0 };
+        let penalty = |seconds: f64| if seconds > limit { l + o * (seconds / limit - 1.0) } else { 0.0 };
         let loss: f64 = slices.iter().map(|&(seconds, share)| share * (objective(seconds) + penalty(seconds))).sum();
         let failure = (prediction.failure - baseline.failure).max(0.0) + if is_strained { CUT_RISK } else { 0.0 };
         let (on_time, late): (Vec<_>, Vec<_>) = slices.into_iter().partition(|(seconds, _)| *seconds <= limit);
@@ -117,8 +119,9 @@ impl<'a> Scales<'a> {
 }
 
 impl Prospect {
-    pub fn is_tolerable_beside(&self, baseline: &Self) -> bool {
-        self.late <= self.max_late.max(baseline.late) + 1e-9 && self.failure <= MAX_EXTRA_FAILURE
+    pub fn is_tolerable_beside(&self, baseline: &Self, is_trial: bool) -> bool {
+        let [max_late, max_failure] = [self.max_late, MAX_EXTRA_FAILURE].map(|limits| limits[usize::from(is_trial)]);
+        self.late <= max_late.max(baseline.late) + 1e-9 && self.failure <= max_failure
     }
 
     /// The loss of a settled setup beside which a trial of this one would just break even: the trial's own loss is borne

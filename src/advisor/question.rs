@@ -43,6 +43,14 @@ impl Question {
         self.setup(run.size, values.collect())
     }
 
+    /// Whether a past run had a knob tuned so as to leave its tasks less memory.
+    pub(super) fn was_strained(&self, run: &Run) -> bool {
+        self.setup_of(run)
+            .tuning
+            .iter()
+            .any(|(knob, value)| knob.strains_memory(self.value(knob, run.size.into()), value))
+    }
+
     pub(super) fn tuned(&self, tuning: Tuning) -> Cow<'_, Circumstances> {
         let mut circumstances = Cow::Borrowed(&self.circumstances);
         if !tuning.is_empty() {

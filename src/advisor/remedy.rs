@@ -34,8 +34,12 @@ impl Remedy {
         for (index, run) in history.iter().enumerate() {
             floors.learn(question, run, &history[index + 1..]);
         }
-        // Nothing says that new code fits even the submitted heap, so one run gets more rather than fail again.
-        if ran_out_after_rebuild(history) {
+        let lasting = floors;
+        // A job that has changed may not fit even the submitted heap. Rather than fail again it gets more: for one run,
+        // and then for as long as it is measured to need it.
+        let suspects =
+            if guardrails.has_outgrown_heap() { history } else { &history[history.len().saturating_sub(1)..] };
+        if suspects.iter().any(|run| ran_out_of_heap(question, run)) {
             floors.heap = floors.heap.max(shape.submitted.memory.scaled(STEP));
         }
         let allow = |grant: Grant| guardrails.have_room_for(grant);
@@ -68,7 +72,7 @@ impl Remedy {
         for cores in (1..home.size.cores).rev() {
             let executors = (total_cores / f64::from(cores)).ceil() as u32;
             let thinner = Grant { size: Size { executors, cores, ..home.size }, ..home };
-            if question.usual_heap_of(home.size) < floors.heap && allow(thinner) {
+            if question.usual_heap_of(home.size) < lasting.heap && allow(thinner) {
                 home = thinner;
             }
         }
@@ -80,7 +84,11 @@ impl Remedy {
             driver_heap: floors.driver_heap.min(Memory(driver_heap(question, home))),
             driver_overhead: floors.driver_overhead.min(Memory(driver_overhead(question, home))),
         };
-        Self { home, is_at_ceiling: reached != floors, floors: reached }
+        Self {
+            home,
+            is_at_ceiling: Floors { heap: reached.heap.min(lasting.heap), ..reached } != lasting,
+            floors: reached,
+        }
     }
 
     /// Whether a size has the heap and the disks that shortages have called for.
@@ -121,7 +129,9 @@ impl Floors {
         let (submitted, usual) = (shape.submitted, Grant::from(shape.submitted));
         let (size, had) = (run.size, granted(run));
         let heap = question.usual_heap_in(run);
-        let was_shrunk = size.total_cores() < submitted.total_cores() || size.memory.min(heap) < submitted.memory;
+        let was_shrunk = size.total_cores() < submitted.total_cores()
+            || size.memory.min(heap) < submitted.memory
+            || question.was_strained(run);
         // What ran short below the submitted size goes back to that before it goes beyond.
         let stepped = |had: u64, step: f64, usual: u64, was_shrunk: bool| {
             let wanted = (had as f64 * step * growth.max(1.0)).ceil() as u64;
@@ -196,10 +206,9 @@ fn refutes(question: &Question, later: &Run, short: &Run) -> bool {
     later.succeeded() && !later.was_starved() && !is_thrashing(later) && is_as_much
 }
 
-fn ran_out_after_rebuild(history: &[Run]) -> bool {
-    let [.., before, last] = history else { return false };
-    let is_heap = last.troubles.has(Trouble::ExecutorHeap) || !last.troubles.iter().any(Trouble::is_oom);
-    last.outcome == Outcome::Oom && is_heap && last.circumstances.is_rebuild_of(&before.circumstances)
+fn ran_out_of_heap(question: &Question, run: &Run) -> bool {
+    let is_heap = run.troubles.has(Trouble::ExecutorHeap) || !run.troubles.iter().any(Trouble::is_oom);
+    run.outcome == Outcome::Oom && is_heap && question.input_growth(run).is_none_or(|growth| growth >= 0.5)
 }
 
 fn is_thrashing(run: &Run) -> bool {

@@ -4,7 +4,7 @@
 use super::{Question, needs};
 use crate::{
     domain::{Run, Setup, Trouble, metric},
-    models::Quantiles,
+    models::{Quantiles, statistics::mean},
 };
 
 /// The doubt in a replay's log runtime: always; for each unit of log change in runtime, in slots and in an executor's
@@ -20,6 +20,8 @@ pub struct Replay<'a> {
     question: &'a Question,
     run: &'a Run,
     pub setup: Setup,
+    /// By how much, in log runtime, it is wrong about the other sizes that have run.
+    miss: f64,
 }
 
 impl<'a> Replay<'a> {
@@ -28,7 +30,13 @@ impl<'a> Replay<'a> {
         let is_smooth =
             |run: &Run| run.succeeded() && run.troubles.iter().all(|trouble| trouble == Trouble::Application);
         let run = history.iter().rfind(|run| is_smooth(run) && !run.stages.is_empty())?;
-        Some(Self { question, run, setup: question.setup_of(run) })
+        let replay = Self { question, run, setup: question.setup_of(run), miss: 0.0 };
+        let miss = |other: &Run| {
+            let growth = other.circumstances.input_over(&run.circumstances).unwrap_or(1.0);
+            (other.runtime_s / (run.runtime_s * growth * replay.slowdown(question.setup_of(other)).0)).ln().abs()
+        };
+        let others = history.iter().filter(|other| is_smooth(other) && other.size != run.size);
+        Some(Self { miss: mean(others.map(miss)).unwrap_or(0.0), ..replay })
     }
 
     /// Weighs the model's prediction against the replay, each by how sure it is. `anchor` is the model's for the
@@ -59,7 +67,7 @@ impl<'a> Replay<'a> {
 
         let caches = run.metric(metric::PEAK_STORAGE_MIB) > Some(0.1 * run.size.memory.0 as f64);
         let less_memory = (run.size.total_gib() / size.total_gib()).ln().max(0.0);
-        let doubt = DOUBT
+        let doubt = DOUBT.max(self.miss)
             + RUNTIME_DOUBT * slowdown.ln().abs()
             + SLOTS_DOUBT * (now / then).ln().abs()
             + CORES_DOUBT * (f64::from(size.cores) / f64::from(run.size.cores)).ln().abs()

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::{OURS, Workloads};
 use crate::{
     advisor::{self, Question},
-    domain::{Run, Size},
+    domain::{Estimate, Run, Size},
     models::{
         Predictor,
         generator::Dice,
@@ -65,21 +65,21 @@ pub struct Replays(Vec<[f64; 3]>);
 
 impl Replays {
     /// The workloads are tuned side by side, as in one namespace. With `is_bounded`, a job may take only the sizes that
-    /// have at most twice the submitted memory and no less for each core, as the default guardrails have it.
+    /// have at most twice the submitted memory and no less for each core.
     pub fn add(&mut self, tuner: Tuner, model: &Mhac, workloads: &Workloads, is_bounded: bool) -> Result<()> {
         let mut jobs: Vec<Job> = workloads.iter().filter_map(|(name, runs)| Job::best_measured(name, runs)).collect();
         jobs = spread(jobs.len(), MAX_JOBS).rev().map(|index| jobs.swap_remove(index)).collect();
         let play = |start: usize| {
-            let open = |(index, job)| Replay::new(job, Dice::new(start as u64, index as u64), is_bounded);
+            let open = |(index, job)| Rehearsal::new(job, Dice::new(start as u64, index as u64), is_bounded);
             let mut replays: Vec<_> = jobs.iter().enumerate().map(open).collect();
             let mut charges = Vec::new();
             for _ in 1..RUNS {
                 let so_far = replays.iter().map(|replay| (replay.job.name.to_owned(), replay.runs.clone()));
                 let pool = if tuner == (Tuner::Ours { has_peers: true }) { Pool::fit(model, so_far)? } else { None };
                 for replay in &mut replays {
-                    let peers = pool.as_ref().map(|pool| pool.peers_of(replay.job.name));
-                    let size = replay.choose(tuner, Predictor { model, peers })?;
-                    charges.push(replay.run(size));
+                    let peers = pool.as_ref().map(|pool| pool.peers_of([replay.job.name]));
+                    let (size, predicted) = replay.choose(tuner, Predictor { model, peers })?;
+                    charges.push(replay.run(size, predicted));
                 }
             }
             Ok(charges)
@@ -121,14 +121,14 @@ impl<'a> Job<'a> {
     }
 }
 
-struct Replay<'a> {
+struct Rehearsal<'a> {
     job: &'a Job<'a>,
     question: Question,
     dice: Dice,
     runs: Vec<Run>,
 }
 
-impl<'a> Replay<'a> {
+impl<'a> Rehearsal<'a> {
     fn new(job: &'a Job<'a>, mut dice: Dice, is_bounded: bool) -> Self {
         let submitted = dice.pick(&job.working().collect::<Vec<_>>());
         let first = dice.pick(&job.cells[&submitted]).bare();
@@ -149,14 +149,17 @@ impl<'a> Replay<'a> {
         self.question.goal.prices.per_second(self.question.shape.footprint(size)) * seconds
     }
 
-    fn choose(&mut self, tuner: Tuner, predictor: Predictor) -> Result<Size> {
+    fn choose(&mut self, tuner: Tuner, predictor: Predictor) -> Result<(Size, Option<Estimate>)> {
         let first = &self.runs[0];
-        Ok(match tuner {
+        let size = match tuner {
             Tuner::Ours { .. } => {
                 let advice = advisor::advise(predictor, &self.question, &self.runs)?;
-                let size = advice.trial.unwrap_or(advice.settled).grant.size;
+                let choice = advice.trial.unwrap_or(advice.settled);
                 // More memory after a shortage can take a job to a size that was never measured.
-                if self.job.cells.contains_key(&size) { size } else { first.size }
+                if self.job.cells.contains_key(&choice.grant.size) {
+                    return Ok((choice.grant.size, choice.outlook.map(|outlook| outlook.runtime)));
+                }
+                first.size
             }
             Tuner::Never => first.size,
             Tuner::Random if self.runs.len() < SEARCH_RUNS => {
@@ -169,12 +172,13 @@ impl<'a> Replay<'a> {
                 let cost = |run: &Run| self.cost(run.size, run.runtime_s);
                 on_time.min_by(|a, b| cost(a).total_cmp(&cost(b))).unwrap_or(first).size
             }
-        })
+        };
+        Ok((size, None))
     }
 
-    fn run(&mut self, size: Size) -> [f64; 3] {
+    fn run(&mut self, size: Size, predicted: Option<Estimate>) -> [f64; 3] {
         let (job, submitted) = (self.job, self.question.shape.submitted);
-        let run = self.dice.pick(&job.cells[&size]).bare();
+        let run = Run { predicted, ..self.dice.pick(&job.cells[&size]).bare() };
         let limit_s = self.question.goal.limit.seconds(job.typical_s(submitted));
         let typical_cost = |size: Size| self.cost(size, job.typical_s(size));
         let on_time = self.listed().iter().filter(|size| job.works(**size) && job.typical_s(**size) <= limit_s);

@@ -109,7 +109,7 @@ fn accuracy(model: &Mhac, pools: &[&Workloads]) -> Result<Rows> {
 
 fn tuning(model: &Mhac, pools: &[&Workloads]) -> Result<Rows> {
     let mut rows = Rows::new();
-    for (test, is_bounded) in [("tuning within default bounds", true), ("tuning over all sizes", false)] {
+    for (test, is_bounded) in [("tuning up to twice the size", true), ("tuning over all sizes", false)] {
         for (method, tuner) in Tuner::ALL {
             let mut replays = Replays::default();
             pools.iter().try_for_each(|workloads| replays.add(tuner, model, workloads, is_bounded))?;

@@ -50,7 +50,7 @@ enum Command {
     List(Output),
     /// Train on each pool's profiles, and promote each model that wins a backtest on the latest runs
     Retrain(Retrain),
-    /// Put your own ONNX model in use, if it wins the same backtest
+    /// Put your own ONNX model in use, if it wins the same backtest; that means little if it was trained on those runs
     Promote {
         /// A namespace, or all of a pool's with commas between
         pool: String,
@@ -131,16 +131,16 @@ impl Model {
 
 impl Retrain {
     async fn run(&self, client: &Client, store: &Store) -> Result<()> {
-        let (pools, mut workloads) = (self.pooling.pools()?, BTreeMap::<String, usize>::new());
+        let (pools, mut counts) = (self.pooling.pools()?, BTreeMap::<String, usize>::new());
         let some = self.namespaces.iter().map(|namespace| Api::namespaced(client.clone(), namespace));
         for profiles in some.chain(self.namespaces.is_empty().then(|| Api::all(client.clone()))) {
             let count = |profile: WorkloadProfile| {
                 let runs = profile.spec.history.lines().skip(1).count();
-                *workloads.entry(pools.name(&profile.namespace().unwrap_or_default())).or_default() += runs;
+                *counts.entry(pools.name(&profile.namespace().unwrap_or_default())).or_default() += runs;
             };
             for_each(&profiles, count).await.context("cannot list workload profiles")?;
         }
-        let mut ready: Vec<_> = workloads.into_iter().filter(|(_, runs)| *runs >= self.min_runs).collect();
+        let mut ready: Vec<_> = counts.into_iter().filter(|(_, runs)| *runs >= self.min_runs).collect();
         ready.sort_by_key(|(_, runs)| std::cmp::Reverse(*runs));
         if ready.is_empty() {
             notice(format_args!("no pool has {} runs yet", self.min_runs));

@@ -14,7 +14,6 @@ use crate::{
 /// A model, and what each pool that is asked about has taught.
 pub struct Predictors<'a> {
     model: &'a Mhac,
-    library: &'a Library<Run>,
     /// For each namespace, where its pool is in `pools`.
     places: BTreeMap<Option<String>, usize>,
     pools: Vec<Option<Pool>>,
@@ -23,7 +22,7 @@ pub struct Predictors<'a> {
 impl<'a> Predictors<'a> {
     pub fn new(
         model: &'a Mhac,
-        library: &'a Library<Run>,
+        library: &Library<Run>,
         pools: &Pools,
         namespaces: BTreeSet<Option<String>>,
     ) -> Result<Self> {
@@ -37,25 +36,23 @@ impl<'a> Predictors<'a> {
             }
             places.insert(namespace, distinct[&members]);
         }
-        Ok(Self { model, library, places, pools: fitted })
+        Ok(Self { model, places, pools: fitted })
     }
 
-    pub fn of(&self, owner: &Owner) -> Predictor<'_> {
-        let is_own = |namespace: &&str| self.library.namespaces(&owner.workload).contains(namespace);
-        let name = label(owner.namespace.as_deref().filter(is_own), &owner.workload);
-        let pool = self.places.get(&owner.namespace).and_then(|place| self.pools[*place].as_ref());
-        Predictor { model: self.model, peers: pool.map(|pool| pool.peers_of(&name)) }
+    /// `names` are all that the workload's runs may be stored under.
+    pub fn of(&self, namespace: Option<&str>, names: &[&str]) -> Predictor<'_> {
+        let labels = names.iter().flat_map(|name| [label(namespace, name), label(None, name)]);
+        let pool = self.places.get(&namespace.map(Into::into)).and_then(|place| self.pools[*place].as_ref());
+        Predictor { model: self.model, peers: pool.map(|pool| pool.peers_of(labels)) }
     }
 }
 
 /// Every workload once, by pool. Those with no namespace make one of their own.
 pub fn all_pools(library: &Library<Run>, pools: &Pools) -> Vec<Vec<(String, Vec<Run>)>> {
     let mut grouped = BTreeMap::<_, Vec<_>>::new();
-    for owner in library.owners().filter(|owner| !is_shadowed(library, owner)) {
-        grouped
-            .entry(owner.namespace.as_deref().map(|namespace| pools.name(namespace)))
-            .or_default()
-            .push(workload(library, owner));
+    for (namespace, owners) in Shelves::of(library).owners {
+        let workloads = owners.into_iter().map(|owner| workload(library, owner));
+        grouped.entry(namespace.map(|namespace| pools.name(namespace))).or_default().extend(workloads);
     }
     grouped.into_values().collect()
 }

@@ -48,7 +48,9 @@ impl Predict {
 
         let namespaces = asked.keys().map(|owner| owner.namespace.clone()).collect();
         let predictors = Predictors::new(&model, &library, &self.models.pooling.pools()?, namespaces)?;
-        let predict = |(owner, subjects): (&Owner, &Vec<_>)| predict(predictors.of(owner), &library, owner, subjects);
+        let predict = |(owner, subjects): (&Owner, &Vec<_>)| {
+            predict(predictors.of(owner.namespace.as_deref(), &[&owner.workload]), &library, owner, subjects)
+        };
         let estimates: BTreeMap<_, _> =
             asked.par_iter().map(predict).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
 

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     api::{Decision, Mode},
     domain::{History, Run, Size},
-    evidence::{Library, history::Owner},
+    evidence::Library,
     jobs::{self, Adapter, Refusal, fields},
     sizing::{Case, Catalog, Key, stamped},
 };
@@ -146,7 +146,7 @@ impl Desk<'_> {
             case.allow_only(candidates.rows(Some(&namespace), &case.workload.names()));
         }
         let history = History::new(self.history.rows(Some(&namespace), &case.workload.names()));
-        let predictor = self.predictors.of(&Owner { workload: case.workload.name.clone(), namespace: Some(namespace) });
+        let predictor = self.predictors.of(Some(&namespace), &case.workload.names());
         let decision = case.decide(predictor, &history, |_| true)?;
         let sized = case.sized(&decision)?;
         Ok((Verdict { warnings: case.warnings, ..Verdict::decided(job, decision, case.question.shape) }, sized))

@@ -1,17 +1,17 @@
 //! Where a job's code or data changed so much that earlier runtimes mislead.
 //!
-//! Only a repeat can show that: a surprise at a new size may be due to the size.
+//! It takes a repeat to show that: a surprise at a new size may be due to the size.
 
 use std::borrow::Cow;
 
 use super::{History, Run};
 
-/// A repeat is a surprise if its log runtime lies this far outside all that came before.
+/// A run is a surprise if its log runtime lies this far outside what was to be expected.
 const SURPRISE: f64 = 0.2;
 /// Inputs within this ratio count as the same.
 const SAME_INPUT: f64 = 1.15;
 
-/// The runs since the last change, and the failures before it: those are cheaper to believe than to repeat.
+/// The runs since the last change, and the sizes that only ever failed before it: those are cheaper to believe than to repeat.
 pub fn current(runs: &[Run]) -> Cow<'_, [Run]> {
     // So many runs with no date are a study, whose order means nothing.
     if runs.len() > History::CAPACITY && runs.iter().any(|run| run.finished_at.is_none()) {
@@ -22,26 +22,43 @@ pub fn current(runs: &[Run]) -> Cow<'_, [Run]> {
         return runs.into();
     };
     let (before, since) = runs.split_at(older.len() + start);
-    before[older.len()..].iter().filter(|run| run.failed()).chain(since).cloned().collect()
+    let stands = |run: &&Run| run.failed() && !recent.iter().any(|other| other.succeeded() && other.size == run.size);
+    before[older.len()..].iter().filter(stands).chain(since).cloned().collect()
 }
 
 /// Whether every repeat since has been a surprise in one direction. One could be a straggler, and so could the one run
 /// that it is compared with, unless the job is known to have been rebuilt.
 fn is_change(before: &[Run], since: &[Run]) -> bool {
-    let Some(direction) = surprise(before, &since[0]).filter(|direction| *direction != 0) else { return false };
-    let repeats = || since.iter().filter_map(|run| surprise(before, run));
-    let witnesses = || before.iter().filter(|earlier| since.iter().any(|run| is_repeat(earlier, run)));
-    let was_rebuilt = witnesses().all(|earlier| since[0].circumstances.is_rebuild_of(&earlier.circumstances));
-    repeats().all(|other| other == direction) && witnesses().count() >= 2 && (was_rebuilt || repeats().count() >= 2)
+    let first = &since[0];
+    // A slow drift that the models have followed calls for no fresh start.
+    let was_foreseen = first.score().is_some_and(|(error, _)| error < SURPRISE);
+    let direction = if was_foreseen { 0 } else { surprise(before, first).unwrap_or_else(|| astonishment(first)) };
+    let repeats = |runs: &[Run]| runs.iter().filter_map(|run| surprise(before, run)).collect::<Vec<_>>();
+    if direction == 0 || repeats(since).iter().any(|other| *other != direction) {
+        return false;
+    }
+    let witnesses = before.iter().filter(|earlier| since.iter().any(|run| is_repeat(earlier, run))).count();
+    let was_rebuilt = before.iter().rfind(|run| run.succeeded()).is_some_and(|old| {
+        let was_stable = before.iter().filter(|run| run.circumstances.build == old.circumstances.build).count() > 1;
+        first.circumstances.is_rebuild_of(&old.circumstances) && (was_stable || witnesses > 0)
+    });
+    was_rebuilt || witnesses > 1 && !repeats(&since[1..]).is_empty()
 }
 
-/// 1 for slower, -1 for faster, and `None` if the run repeats nothing.
+/// 1 if a run ended far above the interval that was predicted for it, -1 if far below, and else 0.
+pub fn astonishment(run: &Run) -> i8 {
+    let predicted = run.predicted.filter(|_| run.succeeded());
+    predicted.map_or(0, |predicted| outside(run.runtime_s, predicted.low_s, predicted.high_s))
+}
+
+/// The same against the runs that it repeats, if there are any.
 fn surprise(before: &[Run], run: &Run) -> Option<i8> {
-    let ratios =
-        before.iter().filter(|earlier| is_repeat(earlier, run)).map(|earlier| run.runtime_s / earlier.runtime_s);
-    ratios
-        .map(|ratio| i8::from(ratio.ln() > SURPRISE) - i8::from(ratio.ln() < -SURPRISE))
-        .reduce(|a, b| if a == b { a } else { 0 })
+    let seconds = || before.iter().filter(|earlier| is_repeat(earlier, run)).map(|earlier| earlier.runtime_s);
+    Some(outside(run.runtime_s, seconds().reduce(f64::min)?, seconds().reduce(f64::max)?))
+}
+
+fn outside(seconds: f64, low: f64, high: f64) -> i8 {
+    i8::from((seconds / high).ln() > SURPRISE) - i8::from((low / seconds).ln() > SURPRISE)
 }
 
 fn is_repeat(earlier: &Run, run: &Run) -> bool {

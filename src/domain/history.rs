@@ -6,7 +6,7 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{Run, metric};
+use super::{Run, Tuning, metric};
 
 /// A workload's runs, oldest first and bounded.
 ///
@@ -72,7 +72,7 @@ impl Deref for History {
     }
 }
 
-/// Marks the runs to keep: the newest and the extremes, then the latest of each size and result with shortages first,
+/// Marks the runs to keep: the newest and the extremes, then the latest of each setup and result with shortages first,
 /// then their second latest, and so on.
 fn most_telling(runs: &[Run]) -> Vec<bool> {
     if runs.len() <= History::CAPACITY {
@@ -82,7 +82,9 @@ fn most_telling(runs: &[Run]) -> Vec<bool> {
     let mut repeats = BTreeMap::new();
     let mut ranked = Vec::new();
     for (age, (index, run)) in runs.iter().enumerate().rev().enumerate() {
-        let repeat = repeats.entry((run.size, run.succeeded(), run.troubles)).or_insert(0);
+        let repeat = repeats
+            .entry((run.size, Tuning::written(&run.circumstances.settings), run.succeeded(), run.troubles))
+            .or_insert(0);
         *repeat += 1;
         let is_essential = age < History::ALWAYS_KEPT || extremes.contains(&index);
         ranked.push(((!is_essential).then_some((*repeat, !run.was_starved())), Reverse(index)));

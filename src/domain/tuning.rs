@@ -166,6 +166,11 @@ impl JsonSchema for Knob {
 pub struct Tuning([Option<NonZeroU32>; Knob::ALL.len()]);
 
 impl Tuning {
+    /// Every knob that these settings give a value.
+    pub fn written(settings: &Settings) -> Self {
+        Knob::ALL.into_iter().filter_map(|knob| Some((knob, knob.written(settings)?))).collect()
+    }
+
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }

@@ -71,6 +71,10 @@ impl Quantiles {
         miss / (self.0[if miss < 0.0 { Self::LOW } else { Self::HIGH }] - self.median())
     }
 
+    pub fn at_least(self, other: Self) -> Self {
+        Self(std::array::from_fn(|level| self.0[level].max(other.0[level])))
+    }
+
     /// `weight` of the way to `other`, level by level.
     pub fn towards(self, other: Self, weight: f64) -> Self {
         Self(std::array::from_fn(|level| self.0[level] + weight * (other.0[level] - self.0[level])))

@@ -14,11 +14,14 @@ use crate::domain::Run;
 const MAX_RUNS: usize = 4096;
 const MAX_PLACES: usize = 512;
 const MAX_FITTED: usize = 256;
+/// Fewer say too little of how far a prediction may miss.
+const MIN_PLACES: usize = 20;
 const MAX_COORDINATES: usize = 48;
 /// A dated history is cut into this many periods, so that a slow drift can be told from noise.
 const PERIODS: usize = 8;
 /// The kernel has seen the places that are then left out, which makes their misses too small by about this factor.
 const OPTIMISM: f64 = 1.15;
+const MIN_SCATTER: f64 = 0.005;
 
 /// `None` for a candidate that differs in something that the past never varied.
 pub fn predict(past: &[Run], candidates: &[Candidate]) -> Option<Vec<Option<Quantiles>>> {
@@ -37,30 +40,45 @@ pub fn predict(past: &[Run], candidates: &[Candidate]) -> Option<Vec<Option<Quan
             (raw(&point, run.into(), index), run.runtime_s.ln() - origin.runtime - point.prior())
         })
         .unzip();
-    let scales = Scales::of(&rows);
+    let columns = Columns::of(&rows);
     let unit = mean(residuals.iter().map(|residual| residual * residual))?.sqrt().max(0.01) * 2.0;
     let residuals = residuals.into_iter().map(|residual| residual / unit);
-    let (places, repeats) = merged(rows.iter().map(|row| scales.place(row)).zip(residuals));
+    let (places, repeats) = merged(rows.iter().map(|row| columns.place(row)).zip(residuals));
+    if places.len() < MIN_PLACES {
+        return None;
+    }
     let sample = Sample { places, values: repeats.iter().cloned().filter_map(median).collect() };
 
-    let kernel = Kernel::fit(&[thinned(&sample)], scales.varied.len());
+    // The process sees one median for each place, and so not how runs scatter around it.
+    let strays = repeats.iter().zip(&sample.values).filter(|(runs, _)| runs.len() > 1);
+    let strays = strays.flat_map(|(runs, usual)| runs.iter().map(move |run| (run - usual).abs()));
+    let scatter = (1.25 * mean(strays).unwrap_or(0.0)).max(MIN_SCATTER / unit);
+
+    let kernel = Kernel::fit(&[thinned(&sample)], columns.varied.len());
     let process = kernel.given(sample)?;
     // The interval is what it would have taken to hold each run, had its place not been seen.
     let mut scores = Vec::new();
     for (index, repeats) in repeats.iter().enumerate() {
         let belief = process.left_out(index);
-        scores.extend(repeats.iter().map(|value| (value - belief.mean) / belief.deviation));
+        scores.extend(repeats.iter().map(|value| (value - belief.mean) / belief.deviation.hypot(scatter)));
     }
     scores.sort_by(f64::total_cmp);
     let shape = Quantiles(Quantiles::LEVELS.map(|level| scores[(level * scores.len() as f64) as usize]));
-    let shape = shape.shifted(-shape.median()).stretched(OPTIMISM);
+    let shape = shape
+        .shifted(-shape.median())
+        .stretched(OPTIMISM)
+        .towards(Quantiles::normal(0.0, 1.0), MIN_PLACES as f64 / (MIN_PLACES + 2 * repeats.len()) as f64);
 
     let answer = |&candidate: &Candidate| {
         let point = origin.foresee(candidate);
         let row = raw(&point, candidate, past.len() - 1);
-        let is_known = scales.covers(&row) && origin.settings.novelty(&candidate.circumstances.settings) == 0;
-        let belief = is_known.then(|| process.at(&scales.place(&row)))?;
-        Some(shape.stretched(unit * belief.deviation).shifted(origin.runtime + point.prior() + unit * belief.mean))
+        let is_known = columns.covers(&row) && origin.settings.novelty(&candidate.circumstances.settings) == 0;
+        let belief = is_known.then(|| process.at(&columns.place(&row)))?;
+        Some(
+            shape
+                .stretched(unit * belief.deviation.hypot(scatter))
+                .shifted(origin.runtime + point.prior() + unit * belief.mean),
+        )
     };
     Some(candidates.iter().map(answer).collect())
 }
@@ -89,12 +107,12 @@ fn thinned(sample: &Sample) -> Sample {
 }
 
 /// The mean and the deviation of each column, and the columns that vary.
-struct Scales {
+struct Columns {
     moments: Vec<[f64; 2]>,
     varied: Vec<usize>,
 }
 
-impl Scales {
+impl Columns {
     const STILL: f64 = 1e-6;
 
     fn of(rows: &[Vec<f64>]) -> Self {

@@ -103,16 +103,17 @@ impl Admission {
         let case = Case::open(&self.catalog, request.adapter, job, mode)?;
         let namespace = Key::of(job).namespace;
         let history = self.histories.of(&namespace, &case.workload)?;
-        let workload = Key::new(&namespace, &case.workload.name);
         let claimant = Claimant {
-            workload: workload.clone(),
+            workload: Key::new(&namespace, &case.workload.name),
             job: fields::text(job, "/metadata/name").unwrap_or(request.id),
             dry_run: request.dry_run,
         };
         let claim = |trial: &Choice| {
-            self.claims.grant(claimant, trial.grant.size, trial.outlook.map(|outlook| outlook.runtime), &history)
+            self.claims.grant(claimant, trial.grant.setup(), trial.outlook.map(|outlook| outlook.runtime), &history)
         };
-        let decision = self.learning.with_predictor(&workload, |predictor| case.decide(predictor, &history, claim))?;
+        let decision = self
+            .learning
+            .with_predictor(&namespace, &case.workload.names(), |predictor| case.decide(predictor, &history, claim))?;
         let verdict = decision.action();
         Ok(Answer { object: case.sized(&dated(request, decision))?, warnings: case.warnings, verdict })
     }

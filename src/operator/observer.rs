@@ -116,7 +116,7 @@ impl<'a> Observer<'a> {
         let Ok(history) = self.admission.histories.of(&job.namespace, &plan.workload) else { return };
         let claimant =
             Claimant { workload: Key::new(&job.namespace, &plan.workload.name), job: &job.name, dry_run: false };
-        self.admission.claims.grant(claimant, trial.chosen.size, trial.prediction, &history);
+        self.admission.claims.grant(claimant, trial.chosen.setup(), trial.prediction, &history);
     }
 
     fn announce(&self, plan: &Plan) {

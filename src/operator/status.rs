@@ -167,8 +167,9 @@ fn profile_status(admission: &Admission, profile: &Value, expected: Option<Expec
         }
     };
     let advise = |(question, history): &(Question, Vec<Run>)| {
-        let workload = Key::new(&key.namespace, workload);
-        admission.learning.with_predictor(&workload, |predictor| advisor::advise(predictor, question, history))
+        admission
+            .learning
+            .with_predictor(&key.namespace, &[workload], |predictor| advisor::advise(predictor, question, history))
     };
     let advice = asked.as_ref().map(advise).transpose()?;
     let provisioned = match is_of_a_job && advice.as_ref().is_some_and(|advice| advice.is_at_ceiling) {

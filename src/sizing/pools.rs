@@ -26,6 +26,10 @@ impl Pools {
         pool.map_or(vec![namespace], |pool| pool.iter().map(String::as_str).collect())
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        name.split(',').all(|namespace| self.name(namespace) == name)
+    }
+
     /// The name lists every member, so a namespace that leaves takes with it all that was learned together.
     pub fn name(&self, namespace: &str) -> String {
         self.members(namespace).join(",")

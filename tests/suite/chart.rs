@@ -76,6 +76,7 @@ fn a_misspelt_or_wrong_value_is_refused() {
         ("replica=3", "replica"),
         ("replicas=0", "replicas"),
         ("namespaces={Team}", "namespaces"),
+        ("namespaces={a},pools[0]={a,b}", "b is not in namespaces"),
         ("profileLifetime=soon", "profileLifetime"),
     ] {
         template(&format!("--set {value}")).fails_with(&[word]);

@@ -3,7 +3,7 @@
 use foresize::{
     api::Decision,
     domain::{Outcome, Run, Size, Trouble, metric},
-    models::generator::Dice,
+    models::{generator::Dice, statistics::mean},
 };
 use serde_json::json;
 
@@ -58,12 +58,14 @@ fn play(seed: u64, input: Input, state_at: impl Fn(usize) -> State) -> Vec<(Deci
     played
 }
 
-/// From the fourth run on, no three predictions in a row are off by more than 15%.
+/// No three runs in a row miss their intervals, and from three runs after `change` the mean error is under 10%.
 #[track_caller]
-fn assert_recovers(played: &[(Decision, Run)]) {
+fn assert_recovers(played: &[(Decision, Run)], change: usize) {
     let story: Vec<_> = played.iter().map(|(_, run)| run.to_string()).collect();
-    let is_off = |(_, run): &(Decision, Run)| run.score().is_none_or(|(error, _)| error > 0.15);
-    assert!(!played[3..].windows(3).any(|three| three.iter().all(is_off)), "{story:#?}");
+    let has_missed = |(_, run): &(Decision, Run)| run.score().is_none_or(|(_, held)| !held);
+    assert!(!played.windows(3).any(|three| three.iter().all(has_missed)), "{story:#?}");
+    let errors = played[change + 3..].iter().filter_map(|(_, run)| Some(run.score()?.0));
+    assert!(mean(errors).unwrap() < 0.1, "{story:#?}");
     assert!(!played.windows(2).any(|two| two.iter().all(|(_, run)| run.outcome == Outcome::Oom)), "{story:#?}");
 }
 
@@ -71,7 +73,7 @@ fn assert_recovers(played: &[(Decision, Run)]) {
 fn an_input_that_grows_tenfold_is_followed_and_never_kills_two_runs_in_a_row() {
     for (seed, input) in (0..).zip([Input::Declared, Input::Measured, Input::Unknown]) {
         let played = play(seed, input, |run| State { input: 10f64.powf(run as f64 / 29.0), ..USUAL });
-        assert_recovers(&played);
+        assert_recovers(&played, 0);
         assert!(played[29].1.size.gib_per_core() >= 3.0, "it has outgrown the submitted heap");
     }
 }
@@ -84,7 +86,7 @@ fn a_change_of_code_is_learned_within_three_runs_with_or_without_a_new_image() {
     for (seed, changed) in (0..).zip([slower, faster, hungrier]) {
         let played = play(seed, Input::Declared, |run| if run < 15 { USUAL } else { changed });
         assert!(played[14].1.size.gib_per_core() < SUBMITTED.gib_per_core(), "its memory had been cut");
-        assert_recovers(&played);
+        assert_recovers(&played, 15);
     }
 }
 

@@ -1,7 +1,7 @@
 //! Settings beyond size.
 
 use foresize::{
-    domain::{Grant, Knob, Outcome, Run, Size},
+    domain::{Circumstances, Grant, History, Knob, Outcome, Run, Size, Trouble},
     jobs::{adapter_for, fields},
 };
 use proptest::{prelude::*, sample::subsequence};
@@ -13,7 +13,10 @@ use crate::{
 };
 
 fn pinned(spec: Value) -> Value {
-    annotated(kubeflow("job", spec), json!({"foresize.dev/pin": "executors,cores,memory"}))
+    annotated(
+        kubeflow("job", spec),
+        json!({"foresize.dev/pin": "executors,cores,memory", "foresize.dev/input-size": "10Gi"}),
+    )
 }
 
 /// What each run is given, where `seconds` is `None` for a failure.
@@ -54,6 +57,45 @@ fn a_value_that_failed_is_followed_by_the_authors_and_is_not_tried_again() {
     let tried: Vec<_> = runs.iter().map(|(grant, _)| grant.tuning.get(Knob::ShufflePartitions)).collect();
     assert!(tried.iter().any(Option::is_some) && tried.windows(2).all(|pair| pair.contains(&None)), "{tried:?}");
     assert!(tried.iter().flatten().all(|value| tried.iter().filter(|other| **other == Some(*value)).count() == 1));
+}
+
+fn with_partitions(partitions: u32, seconds: f64, outcome: Outcome) -> Run {
+    let settings = [(Knob::ShufflePartitions.key().into(), partitions.to_string())].into();
+    let circumstances = Circumstances { input_bytes: Some(10 << 30), settings, build: None };
+    Run { circumstances, ..Run::new(SUBMITTED, seconds, outcome) }
+}
+
+fn choose(annotations: Value, history: &[Run]) -> Grant {
+    let surroundings = [policy("knobs", json!({"tunableKeys": [Knob::ShufflePartitions]})), node("64Gi")];
+    sized(&annotated(pinned(json!({})), annotations), &surroundings, history).0.chosen
+}
+
+#[test]
+fn larger_tasks_are_vouched_for_only_on_as_much_input() {
+    let runs = [(200, 900.0), (100, 700.0), (50, 600.0), (25, 700.0)].repeat(3);
+    let history: Vec<_> =
+        runs.into_iter().map(|(count, seconds)| with_partitions(count, seconds, Outcome::Succeeded)).collect();
+    let partitions = |input: Option<&str>| {
+        choose(json!({"foresize.dev/input-size": input}), &history).tuning.get(Knob::ShufflePartitions).unwrap_or(200)
+    };
+    assert_eq!(partitions(Some("10Gi")), 50);
+    assert!(partitions(Some("200Gi")) >= 200 && partitions(None) >= 200);
+}
+
+#[test]
+fn running_out_of_memory_in_a_trial_of_a_setting_does_not_raise_the_heap_for_good() {
+    let usual = with_partitions(200, 900.0, Outcome::Succeeded);
+    let mut killed = with_partitions(100, 50.0, Outcome::Oom);
+    killed.suffer([Trouble::ExecutorHeap].into_iter().collect());
+    let history = [vec![usual.clone(), killed], vec![usual; 12]].concat();
+    assert_eq!(choose(json!({"foresize.dev/pin": "executors,cores"}), &history).size, SUBMITTED);
+}
+
+#[test]
+fn a_slow_value_is_remembered_however_many_runs_follow() {
+    let slow = with_partitions(100, 1400.0, Outcome::Succeeded);
+    let usual = with_partitions(200, 900.0, Outcome::Succeeded);
+    assert!(History::new([slow.clone()].into_iter().chain(vec![usual; 80])).contains(&slow));
 }
 
 #[test]

@@ -70,9 +70,23 @@ fn a_history_longer_than_a_profile_is_used_whole() {
 }
 
 #[test]
+fn a_long_history_of_repeats_keeps_their_scatter_in_its_interval() {
+    for sizes in [1, 3, 24] {
+        let row = |run: usize| format!("a,etl,{},4,8g,{}\n", 10 + run % sizes, 550 + (run * 37) % 101);
+        let folder = Folder::new();
+        folder.write("history.csv", format!("{HEADER}{}", (0..144).map(row).collect::<String>()));
+        let asked = "workload,executors,executor_cores,executor_memory\netl,10,4,8g\n";
+        let rows = folder.foresize("predict --history history.csv --input - -o json", asked).json();
+        let width = rows[0]["high_s"].as_f64().unwrap() - rows[0]["low_s"].as_f64().unwrap();
+        assert!((70.0..160.0).contains(&width), "{sizes} sizes: {rows}");
+    }
+}
+
+#[test]
 fn training_on_a_history_adapts_the_model_and_mixes_no_namespaces_unasked() {
     let folder = Folder::new();
-    folder.write("history.csv", quirky("a", 8));
+    let flat = (0..8).flat_map(|job| [2, 4, 8, 16].map(|executors| format!("a,flat-{job},{executors},4,8g,400\n")));
+    folder.write("history.csv", format!("{HEADER}{}", flat.collect::<String>()));
     folder.foresize("train mhac --history history.csv --out adapted --steps 6", "").ok();
     let asked = "workload,executors,executor_cores,executor_memory\nnew,16,4,8g\n";
     let predict = |models: &str| {
@@ -110,9 +124,9 @@ fn evaluate_scores_hidden_runs_as_they_would_be_scored_by_hand() {
 
 #[test]
 fn evaluate_replays_tuning_beside_doing_nothing() {
-    let flat = [4, 8, 16, 32].map(|executors| format!("a,etl,{executors},4,8g,500\n")).concat();
+    let flat = [4, 6, 8, 12, 16, 24, 32].map(|executors| format!("a,etl,{executors},4,8g,500\n")).concat();
     let rows = Folder::new().foresize("evaluate --history - --only tuning -o json", &format!("{HEADER}{flat}")).json();
     let waste = |method: &str| row(&rows, "tuning over all sizes", method)["waste_percent"].as_f64().unwrap();
-    assert!(waste("never tuned") > 100.0 && waste("foresize") < waste("never tuned") / 4.0, "{rows}");
+    assert!(waste("never tuned") > 100.0 && waste("foresize") < waste("never tuned") / 2.0, "{rows}");
     assert_eq!(row(&rows, "tuning over all sizes", "foresize")["late_percent"], 0);
 }

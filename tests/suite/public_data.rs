@@ -121,7 +121,7 @@ fn with_reason_to_change(index: usize, manifest: &Value) -> (Value, String, Valu
         &workload,
         json!({"selector": {"matchLabels": {"workload": workload}}, "allowedSizes": better}),
     );
-    (job, csv(&workload, &runs), policy)
+    (job, csv(&workload, &[runs.clone(), runs.clone(), runs].concat()), policy)
 }
 
 fn assert_only_its_size_changed(before: &Value, after: &Value) {

@@ -30,6 +30,11 @@ labels:
 - --namespaces={{ join "," . }}
 {{- end }}
 {{- range .Values.pools }}
+{{- range $member := . }}
+{{- if and $.Values.namespaces (not (has $member $.Values.namespaces)) }}
+{{- fail (printf "pools: %s is not in namespaces" $member) }}
+{{- end }}
+{{- end }}
 - --pool={{ join "," . }}
 {{- end }}
 {{- end }}

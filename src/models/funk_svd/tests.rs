@@ -35,7 +35,7 @@ fn blocks_give_the_same_result_on_any_number_of_threads() {
     assert_eq!(matrix.bands, 3);
     let [one, three] = [1, 3].map(|threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| Factors::fit(&matrix, Recipe { epochs: 1, rate: 0.01, ..RECIPE }))
+        pool.install(|| Factors::fit(&matrix, Recipe { epochs: 2, rate: 0.01, ..RECIPE }))
     });
     assert_eq!(one, three);
     assert!(error(&one, &cells[..500]) < 0.04, "{}", error(&one, &cells[..500]));

@@ -45,6 +45,12 @@ impl Posterior {
     }
 }
 
+/// But for a constant.
+pub fn log_likelihood(covariance: &DMatrix<f64>, observed: &DVector<f64>) -> Option<f64> {
+    let root = covariance.clone().cholesky()?;
+    Some(-0.5 * (observed.dot(&root.solve(observed)) + root.ln_determinant()))
+}
+
 /// By halves, which turns nearly all of the work into matrix products. Those are many times faster than nalgebra's
 /// Cholesky inverse.
 fn inverse(matrix: DMatrixView<f64>) -> Option<DMatrix<f64>> {

@@ -92,7 +92,7 @@ impl Workload {
         let growth = if declared {
             dice.sometimes(0.4, 0.1, 2.3)
         } else {
-            dice.sometimes(if runs > 5 { 0.1 } else { 0.02 }, 0.2, 2.5)
+            dice.sometimes(if runs > 5 { 0.12 } else { 0.02 }, 0.2, 2.5)
         };
         let scatter = if declared { dice.sometimes(0.85, 0.05, 0.8) } else { dice.sometimes(0.08, 0.03, 0.3) };
         let curve = Curve::draw(dice, &space);

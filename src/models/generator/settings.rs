@@ -13,7 +13,7 @@ pub struct Setting {
 impl Setting {
     pub fn draw_all(dice: &mut Dice, space: &Space) -> Vec<Self> {
         let parameters = if dice.chance(0.15) { dice.pick(&[1, 1, 2, 2, 3, 4, 6, 9]) } else { 0 };
-        let share = if dice.chance(0.15) { dice.uniform(0.1, 0.8) } else { 0.0 };
+        let share = if dice.chance(0.2) { dice.uniform(0.1, 0.7) } else { 0.0 };
         let mut settings: Vec<_> = (0..parameters).map(|index| Self::parameter(dice, index)).collect();
         let restlessness = dice.pick(&[0.05, 0.15, 0.3, 1.0]);
         for knob in Knob::ALL {
@@ -48,10 +48,10 @@ impl Setting {
         Self { key: format!("param.{index}"), values, restlessness: dice.pick(&[0.2, 1.0, 1.0]) }
     }
 
-    /// Runtime is a parabola in the value's logarithm, whose best is seldom the author's.
+    /// Runtime is a rough parabola in the value's logarithm, whose best is seldom the author's.
     fn knob(dice: &mut Dice, knob: Knob, space: &Space, restlessness: f64) -> Self {
         let (lean, strength) = match knob {
-            Knob::Parallelism | Knob::ShufflePartitions => (0.0, dice.sometimes(0.7, 0.03, 0.35)),
+            Knob::Parallelism | Knob::ShufflePartitions => (0.0, dice.sometimes(0.8, 0.04, 0.5)),
             Knob::MemoryFraction => (0.0, dice.sometimes(0.5, 0.05, 0.6)),
             // Half the tasks at once take longer, unless they had been spilling or have threads of their own.
             Knob::TaskCpus => (0.35, 0.3),
@@ -59,14 +59,17 @@ impl Setting {
         };
         let (slope, bend) = (dice.normal(lean, strength), dice.uniform(0.0, 0.3 * strength));
         let default = knob.value(&Settings::new(), space.size(dice));
-        let is_written = dice.chance(0.5);
+        let (is_written, seed) = (dice.chance(0.5), dice.seed());
         let usual = if is_written && knob == Knob::Parallelism { default * dice.pick(&[1, 2, 4]) } else { default };
         let mut value = |steps: usize| {
             let (direction, range) = (dice.whole(0, 1), knob.range(usual));
             let value = (0..steps).fold(usual, |value, _| knob.neighbours(value)[direction]);
             let value = value.clamp(*range.start(), *range.end());
             let level = (f64::from(value) / f64::from(usual)).ln();
-            ((is_written || value != usual).then(|| knob.spelled(value)), slope * level + bend * level * level)
+            (
+                (is_written || value != usual).then(|| knob.spelled(value)),
+                slope * level + bend * level * level + Dice::new(seed, value.into()).normal(0.0, 0.5 * strength),
+            )
         };
         Self { key: knob.key().into(), values: [0, 1, 1, 1, 2, 3].map(&mut value).into(), restlessness }
     }

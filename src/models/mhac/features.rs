@@ -11,7 +11,7 @@ use crate::{
     },
 };
 
-const SHARED: usize = 22;
+const SHARED: usize = 23;
 /// Columns that mean one thing for a past run and another for a candidate.
 const OWN: usize = 8;
 pub const WIDTH: usize = SHARED + KNOBS + COMPONENTS + OWN;
@@ -43,7 +43,8 @@ impl<'a> Encoder<'a> {
         };
         let (total_cores, room) = (range(&|point| point.total_cores), range(&Point::room));
         let knobs = std::array::from_fn(|knob| range(&|point| point.knobs[knob]));
-        let trend = Trend::fit(good, &observed)?;
+        let ages = (0..past.len()).filter(|index| past[*index].succeeded()).map(|index| (past.len() - index) as f64);
+        let trend = Trend::fit(good, &ages.collect::<Vec<_>>(), &observed)?;
         Some(Self { past, points, origin, misfit: trend.misfit(), trend, total_cores, room, knobs })
     }
 
@@ -117,6 +118,7 @@ impl<'a> Encoder<'a> {
             0.7 * (self.past.len() as f64 / 4.0).ln(),
             self.total_cores[1] - self.total_cores[0] - 1.0,
             self.misfit.ln_1p(),
+            self.trend.is_drifting.into(),
             belief.mean,
             2.0 * (belief.mean - point.prior()),
             belief.deviation.ln() + 2.0,

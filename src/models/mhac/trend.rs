@@ -4,27 +4,40 @@
 use nalgebra::{DMatrix, DVector};
 
 use crate::models::{
-    gaussian::{Belief, Posterior},
+    gaussian::{Belief, Posterior, log_likelihood},
     point::Point,
 };
 
 const NOISE: f64 = 0.05 * 0.05;
+/// The variances of a change at each run, and of a steady change for each run.
+const WANDER: f64 = 0.05 * 0.05;
+const CREEP: f64 = 0.05 * 0.05;
+/// How much better, in log likelihood, time must explain the runs before it is believed to matter.
+const DRIFT_EVIDENCE: f64 = 3.0;
 
 pub struct Trend {
     points: Vec<Point>,
+    pub is_drifting: bool,
     posterior: Posterior,
 }
 
 impl Trend {
-    pub fn fit(points: Vec<Point>, observed: &[f64]) -> Option<Self> {
+    /// `ages` says how many runs before the next each one was.
+    pub fn fit(points: Vec<Point>, ages: &[f64], observed: &[f64]) -> Option<Self> {
         let count = points.len();
         let lower = |i: usize, j: usize| if i >= j { covariance(&points[i], &points[j]) } else { 0.0 };
-        let mut covariances = DMatrix::from_fn(count, count, |i, j| lower(i, j) + NOISE * f64::from(i == j));
-        covariances.fill_upper_triangle_with_lower_triangle();
+        let mut steady = DMatrix::from_fn(count, count, |i, j| lower(i, j) + NOISE * f64::from(i == j));
+        steady.fill_upper_triangle_with_lower_triangle();
+        let drifting =
+            steady.map_with_location(|i, j, shared| shared + WANDER * ages[i].min(ages[j]) + CREEP * ages[i] * ages[j]);
         let residuals = DVector::from_fn(count, |row, _| observed[row] - points[row].prior());
-        Some(Self { posterior: Posterior::new(&covariances, residuals)?, points })
+        let evidence = log_likelihood(&drifting, &residuals)? - log_likelihood(&steady, &residuals)?;
+        let is_drifting = evidence > DRIFT_EVIDENCE;
+        let posterior = Posterior::new(if is_drifting { &drifting } else { &steady }, residuals)?;
+        Some(Self { points, is_drifting, posterior })
     }
 
+    /// For the next run, whose age is zero.
     pub fn at(&self, point: &Point) -> Belief {
         let belief = self.posterior.at(|index| covariance(&self.points[index], point), covariance(point, point), NOISE);
         Belief { mean: point.prior() + belief.mean, ..belief }
@@ -60,5 +73,6 @@ fn covariance(one: &Point, other: &Point) -> f64 {
         + near(one.input - other.input, 1.0)
         + knobs().map(|(ours, theirs)| near(ours - theirs, 1.5)).sum::<f64>()
         + settings().map(|(ours, theirs)| near(ours - theirs, 3.0)).sum::<f64>();
-    1.0 + slopes + 0.09 * bend + 0.01 * memory + 0.005 * (-distance.sqrt()).exp()
+    let tuned = (-knobs().map(|(ours, theirs)| (ours - theirs).abs()).sum::<f64>()).exp();
+    1.0 + 0.03 * tuned + slopes + 0.09 * bend + 0.01 * memory + 0.005 * (-distance.sqrt()).exp()
 }

@@ -93,8 +93,12 @@ impl Pool {
         Ok(Some(Self { atlases, folds: names.into_iter().zip(fold_of).collect(), kernel, trusts: [first, later] }))
     }
 
-    pub fn peers_of(&self, workload: &str) -> Peers<'_> {
-        let own = self.folds.get(workload).map(|fold| Peers { pool: self, atlas: &self.atlases[*fold] });
+    /// Of the workload that goes by any of these names.
+    pub fn peers_of(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Peers<'_> {
+        let own = names
+            .into_iter()
+            .find_map(|name| self.folds.get(name.as_ref()))
+            .map(|fold| Peers { pool: self, atlas: &self.atlases[*fold] });
         own.unwrap_or(self.peers_of_stranger())
     }
 

@@ -40,10 +40,16 @@ impl Learning {
         Self { pools, shipped: Arc::new(shipped), retrained: RwLock::default(), factors: RwLock::default() }
     }
 
-    pub fn with_predictor<T>(&self, workload: &Key, work: impl FnOnce(Predictor) -> T) -> T {
-        let pool = self.pools.name(&workload.namespace);
+    /// `names` are all that the workload's runs may be stored under.
+    pub fn with_predictor<T>(&self, namespace: &str, names: &[&str], work: impl FnOnce(Predictor) -> T) -> T {
+        let pool = self.pools.name(namespace);
         let (model, factors) = (self.model(&pool), self.factors.read().get(&pool).cloned());
-        work(Predictor { model: &model, peers: factors.as_ref().map(|pool| pool.peers_of(&workload.to_string())) })
+        work(Predictor {
+            model: &model,
+            peers: factors
+                .as_ref()
+                .map(|pool| pool.peers_of(names.iter().map(|name| Key::new(namespace, name).to_string()))),
+        })
     }
 
     fn model(&self, pool: &str) -> Arc<Mhac> {
@@ -104,8 +110,10 @@ pub struct Loader<'a> {
 }
 
 impl Loader<'_> {
+    /// `None` unless it is for one of this release's pools.
     fn record(&self, object: &Value) -> Option<Record> {
-        Record::read(self.release, &ConfigMap::deserialize(object).ok()?)
+        let record = Record::read(self.release, &ConfigMap::deserialize(object).ok()?)?;
+        self.learning.pools.has(&record.pool).then_some(record)
     }
 
     fn change(&self, edit: impl FnOnce(&mut HashMap<String, Arc<Mhac>>)) {

@@ -128,9 +128,9 @@ fn ten_server_side_applies_leave_a_job_alone_and_argo_cd_sees_no_difference() {
 fn a_tuned_setting_is_guarded_as_a_size_is_and_its_author_can_still_change_it() {
     const KEY: &str = "spark.sql.shuffle.partitions";
     let mut cluster = Cluster::start();
-    let runs = ["1000,400", "700,100", "1000,400", "700,100"].map(|cells| format!("etl,20,4,8g,{cells}\n")).concat();
+    let runs = ["1000,400", "700,1600", "1000,400", "700,1600"].map(|cells| format!("etl,20,4,8g,{cells}\n")).concat();
     let rows = format!(
-        "workload,executors,executor_cores,executor_memory,runtime_s,{KEY}\n{runs}etl,20,4,8g,990,50\netl,20,4,8g,990,200\n"
+        "workload,executors,executor_cores,executor_memory,runtime_s,{KEY}\n{runs}etl,20,4,8g,990,3200\netl,20,4,8g,990,800\n"
     );
     cluster.folder.foresize("history import -n default -", &rows).ok();
     cluster.reconciled("workloadprofile/etl");
@@ -140,7 +140,7 @@ fn a_tuned_setting_is_guarded_as_a_size_is_and_its_author_can_still_change_it() 
     let manifest = |name: &str, partitions: &str| kubeflow(name, json!({"sparkConf": {KEY: partitions}}));
     for (name, verb) in [("client", "apply"), ("server", "apply --server-side")] {
         let created = cluster.send(verb, &manifest(name, "400")).json();
-        assert_eq!((size_of(&created), &created["spec"]["sparkConf"][KEY]), (SUBMITTED, &json!("100")));
+        assert_eq!((size_of(&created), &created["spec"]["sparkConf"][KEY]), (SUBMITTED, &json!("1600")));
         assert_undisturbed(&cluster.send(verb, &manifest(name, "400")).json(), &created);
     }
     let edited = cluster.apply(&manifest("client", "300"));
