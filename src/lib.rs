@@ -21,6 +21,3 @@ pub mod jobs;
 pub mod models;
 pub mod operator;
 pub mod sizing;
-pub fn knob(_: &str, default: f64) -> f64 {
-    default
-}

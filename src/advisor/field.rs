@@ -13,7 +13,7 @@ use crate::domain::{Grant, Run};
 const WORTHWHILE: f64 = 0.02;
 /// A trial must promise this much more for each setup that has been tried. Neighbouring sizes are weighed as if each
 /// could surprise on its own, so their number alone would keep a search going.
-const WEARINESS: f64 = 0.005;
+const WEARINESS: f64 = 0.0075;
 /// A workload is expected to run this often, and then half as often again as it has.
 const LIFETIME: usize = 20;
 
@@ -47,7 +47,7 @@ impl Field {
         let ranked = self.trials.iter().map(|trial| (trial.break_even(runs_to_come), trial));
         let (break_even, best) = ranked.min_by(|a, b| a.0.total_cmp(&b.0))?;
         let tried: BTreeSet<_> = runs.iter().map(|run| question.setup_of(run)).collect();
-        let weariness = crate::knob("WA", WEARINESS) * tried.len() as f64;
+        let weariness = WEARINESS * tried.len() as f64;
         (break_even < self.settled.loss * (1.0 - WORTHWHILE - weariness)).then_some(best)
     }
 }

@@ -82,9 +82,8 @@ impl<'a> Scales<'a> {
         let runtime = prediction.runtime.stretched(deviation / prediction.runtime.deviation());
         let slices: Vec<_> = SLICES.iter().map(|&(score, share)| (runtime.at(score).exp(), share)).collect();
 
-        let (l, o) = (crate::knob("LATE", LATE), crate::knob("OS", OVERSHOOT));
         let limit = goal.limit.seconds(usual_s);
-        let penalty = |seconds: f64| if seconds > limit { l + o * (seconds / limit - 1.0) } else { 0.0 };
+        let penalty = |seconds: f64| if seconds > limit { LATE + OVERSHOOT * (seconds / limit - 1.0) } else { 0.0 };
         let loss: f64 = slices.iter().map(|&(seconds, share)| share * (objective(seconds) + penalty(seconds))).sum();
         let failure = (prediction.failure - baseline.failure).max(0.0) + if is_strained { CUT_RISK } else { 0.0 };
         let (on_time, late): (Vec<_>, Vec<_>) = slices.into_iter().partition(|(seconds, _)| *seconds <= limit);
