@@ -16,8 +16,8 @@ static SLICES: LazyLock<Vec<(f64, f64)>> = LazyLock::new(|| {
 });
 
 /// Penalties, in runs at the submitted size: for being late at all, for each 100% over the limit, and for failing.
-const LATE: f64 = 0.8;
-const OVERSHOOT: f64 = 1.0;
+const LATE: f64 = 1.1;
+const OVERSHOOT: f64 = 0.7;
 const FAILURE: f64 = 4.0;
 /// The odds that a cut of memory kills a job although measurements say that it will not.
 pub const CUT_RISK: f64 = 0.01;

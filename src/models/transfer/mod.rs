@@ -38,10 +38,9 @@ const MAX_STUDIED_RUNS: usize = 48;
 const FOLDS: usize = 8;
 const RANKS: [usize; 3] = [4, 8, 16];
 const REGULARISATIONS: [f32; 2] = [0.3, 0.03];
-/// One run cannot show whether a workload resembles any other. What peers say of it is therefore also tested with all
-/// that scale alike left out together, in this many kinds, and must gain this share.
+/// A new workload may be like none of the others. So they are also tested with all that scale alike left out together,
+/// in this many kinds.
 const KINDS: usize = 4;
-const MIN_GAIN: f64 = 0.1;
 
 pub struct Pool {
     atlases: Vec<Atlas>,
@@ -81,16 +80,15 @@ impl Pool {
         let sample = |&(atlas, runs): &(&Atlas, &[Run])| Some(fold_in::sample(atlas, &Origin::of(runs)?, runs));
         let kernel = Kernel::fit(&seen.iter().filter_map(sample).collect::<Vec<_>>(), DIMENSIONS);
 
-        let exam = |workloads: &[(&Atlas, &[Run])], shots: &[usize]| Exam::sit(model, &kernel, workloads, shots);
-        let (mut first, later) = (exam(&seen, &[1, 1])?.earned(), exam(&seen, &[2, 3, 5, 8])?.earned());
-        if first.listens() {
-            let kind_of = table.kinds(KINDS);
-            let among_strangers = exam(&studied.with(&table.atlases(recipe, &kind_of), &kind_of), &[1, 1])?;
-            if among_strangers.gain(first).is_none_or(|gain| gain.value < MIN_GAIN) {
-                first = Trust::NONE;
-            }
-        }
-        Ok(Some(Self { atlases, folds: names.into_iter().zip(fold_of).collect(), kernel, trusts: [first, later] }))
+        let kind_of = table.kinds(KINDS);
+        let apart = table.atlases(recipe, &kind_of);
+        let unlike = studied.with(&apart, &kind_of);
+        let trust = |shots: &[usize]| {
+            let among_strangers = Exam::sit(model, &kernel, &unlike, shots)?;
+            anyhow::Ok(Exam::sit(model, &kernel, &seen, shots)?.earned().tempered(&among_strangers, shots[0] == 1))
+        };
+        let trusts = [trust(&[1, 1])?, trust(&[2, 3, 5, 8])?];
+        Ok(Some(Self { atlases, folds: names.into_iter().zip(fold_of).collect(), kernel, trusts }))
     }
 
     /// Of the workload that goes by any of these names.

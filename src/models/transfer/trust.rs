@@ -20,6 +20,7 @@ use crate::{
 
 const ODDS: [f64; 6] = [0.0, 0.3, 0.7, 1.5, 4.0, 12.0];
 const HIDDEN: usize = 16;
+const MIN_GAIN: f64 = 0.1;
 /// With this many workloads, half of a stretch is believed.
 const DOUBT: usize = 4;
 
@@ -32,7 +33,17 @@ pub struct Trust {
 }
 
 impl Trust {
-    pub const NONE: Self = Self { odds: 0.0, stretch: 1.0 };
+    const NONE: Self = Self { odds: 0.0, stretch: 1.0 };
+
+    /// Allows for a workload that is like none of its peers. One run cannot show whether it is, so after only one the
+    /// peers are heard only if they would help even then.
+    pub fn tempered(self, among_strangers: &Exam, is_after_one_run: bool) -> Self {
+        let wary = among_strangers.calibrated(self.odds);
+        match is_after_one_run && among_strangers.gain(wary).is_none_or(|gain| gain.value < MIN_GAIN) {
+            true => among_strangers.calibrated(0.0),
+            false => Self { stretch: (self.stretch * wary.stretch).sqrt(), ..self },
+        }
+    }
 
     pub fn listens(self) -> bool {
         self.odds > 0.0
@@ -91,7 +102,7 @@ impl Exam {
     }
 
     /// The share of the network's loss that is saved.
-    pub fn gain(&self, trust: Trust) -> Option<Mean> {
+    fn gain(&self, trust: Trust) -> Option<Mean> {
         let losses = |trust: Trust| {
             let loss = move |answer: &Answer| {
                 trust.blend(answer.own, answer.opinion).stretched(trust.stretch).loss(answer.runtime_s)
