@@ -213,12 +213,13 @@ impl Process<'_> {
 
     /// Each column of `examples` weighs the factors as another function does. Averages them by how likely each makes
     /// this sample, and leaves the process to explain only what that average does not.
-    pub fn take_after(&mut self, examples: &DMatrix<f64>) -> DVector<f64> {
+    pub fn take_after(&mut self, examples: &DMatrix<f64>, log_weights: &DVector<f64>) -> DVector<f64> {
         let factor = |row: usize, column: usize| self.places[row].factors.get(column).copied().unwrap_or(0.0);
         let factors = DMatrix::from_fn(self.places.len(), examples.nrows(), factor);
         let Posterior { observed, precision, weights } = &mut self.posterior;
         let (pull, stiffness) = (factors.tr_mul(weights), factors.tr_mul(&(&*precision * &factors)));
-        let scores = examples.tr_mul(&pull) - 0.5 * (stiffness * examples).component_mul(examples).row_sum_tr();
+        let scores =
+            log_weights + examples.tr_mul(&pull) - 0.5 * (stiffness * examples).component_mul(examples).row_sum_tr();
         let likelihoods = scores.add_scalar(-scores.max()).map(f64::exp);
         let average = examples * &likelihoods / likelihoods.sum();
         *observed -= factors * &average;

@@ -34,6 +34,9 @@ pub struct Atlas {
     columns: Vec<Column>,
     /// A column for each workload: its factors, on the same scale.
     pub examples: DMatrix<f64>,
+    /// The log of each one's weight before any run is seen. It falls with the distance from the usual curve, so that
+    /// their average is near a median, which one odd workload cannot move.
+    pub typicality: DVector<f64>,
 }
 
 pub struct Column {
@@ -85,7 +88,7 @@ impl Table {
         (0..groups).into_par_iter().map(|group| self.atlas(recipe, |row| group_of[row] != group)).collect()
     }
 
-    fn atlas(&self, recipe: Recipe, is_used: impl Fn(usize) -> bool) -> Atlas {
+    pub fn atlas(&self, recipe: Recipe, is_used: impl Fn(usize) -> bool) -> Atlas {
         let cells: Vec<Cell> = self.cells.iter().filter(|cell| is_used(cell.row as usize)).copied().collect();
         let mut support = vec![0; self.positions.len()];
         cells.iter().for_each(|cell| support[cell.column as usize] += 1);
@@ -106,10 +109,13 @@ impl Table {
                 factors: root.tr_mul(&factors).data.into(),
             }
         };
-        Atlas {
-            columns: (0..support.len()).filter(|index| support[*index] >= 2).map(column).collect(),
-            examples: root.solve_lower_triangular_unchecked(&DMatrix::from_columns(&examples)),
-        }
+        let columns: Vec<_> = (0..support.len()).filter(|index| support[*index] >= 2).map(column).collect();
+        let examples = root.solve_lower_triangular_unchecked(&DMatrix::from_columns(&examples));
+        let curves =
+            DMatrix::from_fn(columns.len(), recipe.rank, |row, factor| columns[row].factors[factor]) * &examples;
+        let distances = curves.row_variance_tr();
+        let usual = median(distances.as_slice().into()).unwrap_or_default().max(1e-12);
+        Atlas { columns, examples, typicality: distances.map(|distance| -(distance / usual).ln_1p()) }
     }
 }
 

@@ -30,7 +30,7 @@ pub struct Opinion {
 pub fn opinions(atlas: &Atlas, kernel: &Kernel, past: &[Run], candidates: &[Candidate]) -> Option<Vec<Opinion>> {
     let (origin, kernel) = (Origin::of(past)?, kernel.clone().narrowed(OWN_SHARE));
     let mut process = kernel.given(sample(atlas, &origin, past))?;
-    let likeness: DVector<f64> = process.take_after(&(&atlas.examples * (1.0 - OWN_SHARE).sqrt()));
+    let likeness: DVector<f64> = process.take_after(&(&atlas.examples * (1.0 - OWN_SHARE).sqrt()), &atlas.typicality);
     let opinion = |&candidate: &Candidate| {
         let (point, (column, nearness)) = (origin.foresee(candidate), atlas.nearest(candidate.size));
         let inherited: f64 = column.factors.iter().zip(&likeness).map(|(factor, weight)| factor * weight).sum();

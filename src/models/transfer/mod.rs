@@ -43,6 +43,7 @@ const REGULARISATIONS: [f32; 2] = [0.3, 0.03];
 const KINDS: usize = 4;
 
 pub struct Pool {
+    /// One without each fold, and last one of all the workloads.
     atlases: Vec<Atlas>,
     folds: HashMap<String, usize>,
     kernel: Kernel,
@@ -75,7 +76,8 @@ impl Pool {
         let recipe = best_recipe(&table, &studied);
 
         let fold_of: Vec<usize> = (0..count).map(|row| row % folds).collect();
-        let atlases = table.atlases(recipe, &fold_of);
+        let mut atlases = table.atlases(recipe, &fold_of);
+        atlases.push(table.atlas(recipe, |_| true));
         let seen = studied.with(&atlases, &fold_of);
         let sample = |&(atlas, runs): &(&Atlas, &[Run])| Some(fold_in::sample(atlas, &Origin::of(runs)?, runs));
         let kernel = Kernel::fit(&seen.iter().filter_map(sample).collect::<Vec<_>>(), DIMENSIONS);
@@ -102,7 +104,7 @@ impl Pool {
 
     /// For a workload that is not in the pool.
     pub fn peers_of_stranger(&self) -> Peers<'_> {
-        Peers { pool: self, atlas: &self.atlases[0] }
+        Peers { pool: self, atlas: &self.atlases[self.atlases.len() - 1] }
     }
 }
 

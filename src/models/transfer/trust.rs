@@ -41,7 +41,7 @@ impl Trust {
         let wary = among_strangers.calibrated(self.odds);
         match is_after_one_run && among_strangers.gain(wary).is_none_or(|gain| gain.value < MIN_GAIN) {
             true => among_strangers.calibrated(0.0),
-            false => Self { stretch: (self.stretch * wary.stretch).sqrt(), ..self },
+            false => Self { stretch: self.stretch.max(wary.stretch), ..self },
         }
     }
 
