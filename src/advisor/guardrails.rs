@@ -4,7 +4,7 @@ use super::{
     Bounds, Question,
     needs::{self, Needs, Stance},
 };
-use crate::domain::{Grant, Knob, Memory, Pod, Run, Size, Tuning, metric};
+use crate::domain::{Goal, Grant, Knob, Memory, Objective, Pod, Run, Size, TimeLimit, Tuning, metric};
 
 /// Spark refuses to start with less.
 const MIN_HEAP: Memory = Memory(450);
@@ -23,6 +23,8 @@ pub struct Guardrails<'a> {
     pub min_heap_per_slot: f64,
     /// The most that a run has shuffled and spilled.
     disk_bytes: f64,
+    /// More can be cheaper, where cached data comes to fit. But one smooth run is no reason to ask for more.
+    may_grow: bool,
     /// The runs that vouch for settings which leave a task less memory.
     vouching: Vec<&'a Run>,
 }
@@ -40,6 +42,8 @@ impl<'a> Guardrails<'a> {
                 [metric::SHUFFLE_BYTES, metric::SPILL_BYTES].iter().filter_map(|name| run.metric(name)).sum();
             bytes * question.input_growth(run).unwrap_or(1.0).max(1.0)
         };
+        let wants_saving =
+            matches!(question.goal, Goal { objective: Objective::Cost, limit: TimeLimit::Slowdown(_), .. });
         Self {
             question,
             needs,
@@ -49,6 +53,7 @@ impl<'a> Guardrails<'a> {
             vouching: needs::vouching(question, history)
                 .filter(|_| needs::has_seen_largest(question, history))
                 .collect(),
+            may_grow: !wants_saving || history.len() > 1 || history.iter().any(needs::was_pressed),
             disk_bytes: history.iter().map(written).fold(0.0, f64::max),
         }
     }
@@ -56,7 +61,10 @@ impl<'a> Guardrails<'a> {
     pub fn allow(&self, grant: Grant) -> bool {
         let is_listed = self.question.bounds.listed.is_some();
         let submitted = self.question.shape.submitted;
-        let is_enough = is_listed || grant.size == submitted || self.is_enough(grant.size);
+        let is_larger =
+            grant.size.total_cores() > submitted.total_cores() || grant.size.total_gib() > submitted.total_gib();
+        let is_enough =
+            is_listed || grant.size == submitted || self.is_enough(grant.size) && (self.may_grow || !is_larger);
         grant == submitted || self.have_room_for(grant) && is_enough && self.suits_knobs(grant)
     }
 

@@ -88,6 +88,7 @@ fn histories(path: &Path, pooling: &Pooling) -> Result<Vec<Vec<Run>>> {
     if let Some(first) = namespaces.next()
         && let Some(other) = namespaces.find(|other| pools.name(other) != pools.name(first))
     {
+        let (first, other) = (first.min(other), first.max(other));
         bail!("{}: expected one namespace, or --pool {first},{other} to train on several together", path.display());
     }
     Ok(peers::all_pools(&library, &pools).into_iter().flatten().map(|(_, runs)| runs).collect())

@@ -87,7 +87,7 @@ fn training_on_a_history_adapts_the_model_and_mixes_no_namespaces_unasked() {
     let folder = Folder::new();
     let flat = (0..8).flat_map(|job| [2, 4, 8, 16].map(|executors| format!("a,flat-{job},{executors},4,8g,400\n")));
     folder.write("history.csv", format!("{HEADER}{}", flat.collect::<String>()));
-    folder.foresize("train mhac --history history.csv --out adapted --steps 6", "").ok();
+    folder.foresize("train mhac --history history.csv --out adapted", "").ok();
     let asked = "workload,executors,executor_cores,executor_memory\nnew,16,4,8g\n";
     let predict = |models: &str| {
         let command = format!("predict --history - --input asked.csv -o json {models}");

@@ -30,8 +30,8 @@ fn cells_that_were_not_seen_are_filled_in() {
 
 #[test]
 fn blocks_give_the_same_result_on_any_number_of_threads() {
-    let cells = cells(301, 2, 9 * BLOCK_CELLS);
-    let matrix = Matrix::new(301, 2, &cells);
+    let cells = cells(301, 299, 9 * BLOCK_CELLS);
+    let matrix = Matrix::new(301, 299, &cells);
     assert_eq!(matrix.bands, 3);
     let [one, three] = [1, 3].map(|threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();

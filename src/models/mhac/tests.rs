@@ -101,9 +101,12 @@ fn every_gradient_matches_finite_differences() {
                 scalar(loss())
             };
             let step = (2e-4 / length).clamp(1e-3, 5e-2);
-            let slope = (loss_at(step) - loss_at(-step)) / (2.0 * step);
+            let [before, here, after] = [-step, 0.0, step].map(loss_at);
             variable.set(&start).unwrap();
-            assert!((slope / length - 1.0).abs() < 0.03, "{name}: the slope is {slope}, the gradient {length}");
+            // The loss has a kink at each quantile. One within the step spoils the slope on its own side only.
+            let slopes = [here - before, (after - before) / 2.0, after - here].map(|rise| rise / step);
+            let agrees = |slope: &f64| (slope / length - 1.0).abs() < 0.03;
+            assert!(slopes.iter().any(agrees), "{name}: the slopes are {slopes:?}, the gradient {length}");
         }
     }
 }
