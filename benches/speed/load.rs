@@ -49,6 +49,8 @@ pub fn run() {
             |file: &str| fs::read_to_string(format!("/proc/{}/{file}", cluster.operator().process.id())).unwrap();
         let ticks =
             || process("stat").split(' ').skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>();
+        // A replica learns from its pools as it starts.
+        thread::sleep(Duration::from_secs(5));
         let before = ticks();
         thread::sleep(SPELL);
         println!("  idle: {:.2}% of a core", (ticks() - before) / SPELL.as_secs_f64());

@@ -36,10 +36,11 @@ pub fn predict(
         let with = |memory: Memory| Setup { size: Size { memory, ..size }, ..setup };
         let (vouched, uncut) =
             (with(guardrails.vouched_heap(size)), with(question.shape.proportional_heap(size).max(size.memory)));
-        let is_alike =
-            guardrails.is_ample(size) && (size.memory < vouched.size.memory || guardrails.is_ample(vouched.size));
-        let timed = if is_alike && !successes.contains_key(&setup) { vouched } else { setup };
-        [timed, if guardrails.is_ample(size) { uncut } else { setup }]
+        if !guardrails.is_ample(size) {
+            return [setup; 2];
+        }
+        let is_alike = size.memory < vouched.size.memory || guardrails.is_ample(vouched.size);
+        [if is_alike && !successes.contains_key(&setup) { vouched } else { setup }, uncut]
     };
     let setups: BTreeMap<Setup, [Setup; 2]> = setups.into_iter().map(|setup| (setup, stand_ins(setup))).collect();
     let asked: BTreeSet<Setup> = setups.values().flatten().copied().collect();
@@ -52,7 +53,7 @@ pub fn predict(
     let as_submitted = answers.iter().skip(asked.len()).map(|answer| answer.runtime.median().exp()).collect();
     let answers: BTreeMap<Setup, Prediction> = asked.into_iter().zip(answers).collect();
 
-    let replay = Replay::of(question, history);
+    let (replay, has_spare_heap) = (Replay::of(question, history), guardrails.has_spare_heap());
     let corrected = |(setup, [timed, uncut]): (Setup, [Setup; 2])| {
         let mut runtime = answers[&timed].runtime;
         let speaks = |replay: &&Replay| replay.setup.tuning == timed.tuning && !successes.contains_key(&timed);
@@ -63,7 +64,7 @@ pub fn predict(
         let least = answers[&submitted.into()]
             .runtime
             .shifted(-(timed.size.total_cores() / submitted.total_cores()).ln().max(0.0));
-        if guardrails.has_spare_heap() && timed.tuning.is_empty() && !successes.contains_key(&timed) {
+        if has_spare_heap && timed.tuning.is_empty() && !successes.contains_key(&timed) {
             runtime = runtime.at_least(least);
         }
         let failure = answers[&uncut].failure.min(answers[&timed].failure)

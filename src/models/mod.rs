@@ -19,3 +19,6 @@ pub mod transfer;
 
 pub use prediction::{Candidate, Prediction, Quantiles};
 pub use predictor::Predictor;
+
+/// Candidates that are predicted at once, which bounds the memory that it takes.
+const CHUNK: usize = 1024;

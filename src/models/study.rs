@@ -3,8 +3,8 @@
 use std::collections::{HashMap, hash_map::Entry};
 
 use super::{
-    Candidate, Quantiles,
-    gaussian::{Kernel, Place, Sample},
+    CHUNK, Candidate, Quantiles,
+    gaussian::{Belief, Kernel, Place, Sample},
     point::{Origin, Point},
     statistics::{mean, median, spread},
 };
@@ -69,18 +69,20 @@ pub fn predict(past: &[Run], candidates: &[Candidate]) -> Option<Vec<Option<Quan
         .stretched(OPTIMISM)
         .towards(Quantiles::normal(0.0, 1.0), MIN_PLACES as f64 / (MIN_PLACES + 2 * repeats.len()) as f64);
 
-    let answer = |&candidate: &Candidate| {
-        let point = origin.foresee(candidate);
-        let row = raw(&point, candidate, past.len() - 1);
-        let is_known = columns.covers(&row) && origin.settings.novelty(&candidate.circumstances.settings) == 0;
-        let belief = is_known.then(|| process.at(&columns.place(&row)))?;
-        Some(
-            shape
-                .stretched(unit * belief.deviation.hypot(scatter))
-                .shifted(origin.runtime + point.prior() + unit * belief.mean),
-        )
+    let answer = |candidates: &[Candidate]| {
+        let points: Vec<Point> = candidates.iter().map(|&candidate| origin.foresee(candidate)).collect();
+        let rows: Vec<_> =
+            points.iter().zip(candidates).map(|(point, &candidate)| raw(point, candidate, past.len() - 1)).collect();
+        let beliefs = process.at(&rows.iter().map(|row| columns.place(row)).collect::<Vec<_>>());
+        let quantiles = |(index, belief): (usize, Belief)| {
+            let is_known =
+                columns.covers(&rows[index]) && origin.settings.novelty(&candidates[index].circumstances.settings) == 0;
+            let median = origin.runtime + points[index].prior() + unit * belief.mean;
+            is_known.then(|| shape.stretched(unit * belief.deviation.hypot(scatter)).shifted(median))
+        };
+        beliefs.into_iter().enumerate().map(quantiles).collect::<Vec<_>>()
     };
-    Some(candidates.iter().map(answer).collect())
+    Some(candidates.chunks(CHUNK).flat_map(answer).collect())
 }
 
 /// The distinct places, and the values at each.

@@ -12,11 +12,14 @@ use rand::{SeedableRng, seq::SliceRandom};
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
-use self::side::{Side, Slice};
+pub use self::side::Side;
+use self::side::Slice;
 
 /// The cells of a block that are worth a thread's while.
 const BLOCK_CELLS: usize = 20_000;
 const MAX_BANDS: usize = 32;
+/// Rows whose vectors fit the processor's nearest cache together.
+const STRIP: u32 = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Cell {
@@ -63,7 +66,10 @@ impl Matrix {
             let block = (row / height) as usize * bands + (column / width) as usize;
             blocks[block].push(Cell { row: row % height, column: column % width, value });
         }
-        blocks.par_iter_mut().for_each(|block| block.shuffle(&mut ChaCha8Rng::seed_from_u64(0)));
+        blocks.par_iter_mut().for_each(|block| {
+            block.shuffle(&mut ChaCha8Rng::seed_from_u64(0));
+            block.sort_by_key(|cell| if bands > 1 { cell.row / STRIP } else { 0 });
+        });
         let sum: f64 = cells.iter().map(|cell| f64::from(cell.value)).sum();
         Self { counts, bands, blocks, mean: (sum / cells.len().max(1) as f64) as f32 }
     }
@@ -89,7 +95,7 @@ impl Factors {
     }
 
     pub fn at(&self, row: usize, column: usize) -> f32 {
-        let product: f32 = self.rows.vector(row).iter().zip(self.columns.vector(column)).map(|(a, b)| a * b).sum();
+        let product: f32 = self.rows.vector(row).zip(self.columns.vector(column)).map(|(a, b)| a * b).sum();
         self.mean + self.rows.bias(row) + self.columns.bias(column) + product
     }
 

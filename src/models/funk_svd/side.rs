@@ -4,13 +4,15 @@ use std::mem;
 
 use rand::{Rng, RngExt};
 
+use wide::{f32x4, f32x8};
+
 use super::{Optimiser, Recipe};
 
 /// RMSProp's memory of earlier gradients.
 const DECAY: f32 = 0.9;
 
 /// Vectors are stored in pieces that the processor takes at once. What pads the last piece stays zero.
-type Piece = [f32; 8];
+type Piece = f32x8;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Side {
@@ -43,7 +45,8 @@ impl Side {
         let head = |&count: &u32| Head { bias: 0.0, pull: regularisation / count.max(1) as f32, squares: [0.01; 2] };
         let mut pieces = vec![Piece::default(); counts.len() * rank.div_ceil(8)];
         for (line, _) in pieces.chunks_mut(rank.div_ceil(8)).zip(counts).filter(|(_, count)| **count > 0) {
-            line.as_flattened_mut()[..rank].fill_with(|| rng.random_range(-0.05..0.05));
+            let elements = line.iter_mut().flat_map(Piece::as_mut_array).take(rank);
+            elements.for_each(|element| *element = rng.random_range(-0.05..0.05));
         }
         Self { rank, heads: counts.iter().map(head).collect(), pieces }
     }
@@ -52,8 +55,8 @@ impl Side {
         self.heads[line].bias
     }
 
-    pub fn vector(&self, line: usize) -> &[f32] {
-        &self.pieces[line * self.rank.div_ceil(8)..].as_flattened()[..self.rank]
+    pub fn vector(&self, line: usize) -> impl Iterator<Item = f32> {
+        self.pieces[line * self.rank.div_ceil(8)..].iter().flat_map(|piece| piece.to_array()).take(self.rank)
     }
 
     pub(super) fn bands(&mut self, bands: usize) -> Vec<Slice<'_>> {
@@ -78,35 +81,35 @@ impl Slice<'_> {
 /// Moves a row and a column so that their product comes nearer to `value`.
 #[inline]
 pub fn learn((row, ours): Line, (column, theirs): Line, value: f32, optimiser: Optimiser, rate: f32) {
-    let mut sums = [Piece::default(); 3];
-    for (p, q) in ours.iter().zip(&*theirs) {
-        for lane in 0..8 {
-            sums[0][lane] += p[lane] * q[lane];
-            sums[1][lane] += p[lane] * p[lane];
-            sums[2][lane] += q[lane] * q[lane];
-        }
+    let mut sums = [Piece::ZERO; 3];
+    for (&p, &q) in ours.iter().zip(&*theirs) {
+        sums = [sums[0] + p * q, sums[1] + p * p, sums[2] + q * q];
     }
-    let [pq, pp, qq] = sums.map(|s| ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7])));
+    let [pq, pp, qq] = [sums[0].reduce_add(), sums[1].reduce_add(), sums[2].reduce_add()];
     let error = value - row.bias - column.bias - pq;
 
-    // Returns what to multiply the line's own vector by, and how much of the other to add.
-    let step = |head: &mut Head, own: f32, other: f32| {
-        let slope = error - head.pull * head.bias;
-        let squared_length = error * error * other - 2.0 * error * head.pull * pq + head.pull * head.pull * own;
-        let mut rates = [rate; 2];
-        if optimiser == Optimiser::RmsProp {
-            for ((rate, mean), square) in rates.iter_mut().zip(&mut head.squares).zip([slope * slope, squared_length]) {
-                *mean = DECAY * *mean + (1.0 - DECAY) * square.max(1e-6);
-                *rate /= mean.sqrt();
-            }
-        }
-        head.bias += rates[0] * slope;
-        ((1.0 - rates[1] * head.pull).max(0.0), rates[1] * error)
-    };
-    let ((p_kept, q_added), (q_kept, p_added)) = (step(row, pp, qq), step(column, qq, pp));
+    let slopes = [error - row.pull * row.bias, error - column.pull * column.bias];
+    // The row's bias and vector, then the column's.
+    let mut rates = f32x4::splat(rate);
+    if optimiser == Optimiser::RmsProp {
+        let squared_length =
+            |pull: f32, own: f32, other: f32| error * (error * other - 2.0 * pull * pq) + pull * pull * own;
+        let squares = [
+            slopes[0].powi(2),
+            squared_length(row.pull, pp, qq),
+            slopes[1].powi(2),
+            squared_length(column.pull, qq, pp),
+        ];
+        let means = f32x4::from_array([row.squares[0], row.squares[1], column.squares[0], column.squares[1]]);
+        let means = means * DECAY + f32x4::from_array(squares).fast_max(f32x4::splat(1e-6)) * (1.0 - DECAY);
+        [row.squares[0], row.squares[1], column.squares[0], column.squares[1]] = means.to_array();
+        rates /= means.sqrt();
+    }
+    let [row_bias, row_vector, column_bias, column_vector] = rates.to_array();
+    row.bias += row_bias * slopes[0];
+    column.bias += column_bias * slopes[1];
+    let [p_kept, q_kept] = [(1.0 - row_vector * row.pull).max(0.0), (1.0 - column_vector * column.pull).max(0.0)];
     for (p, q) in ours.iter_mut().zip(theirs) {
-        for lane in 0..8 {
-            (p[lane], q[lane]) = (p_kept * p[lane] + q_added * q[lane], q_kept * q[lane] + p_added * p[lane]);
-        }
+        (*p, *q) = (*p * p_kept + *q * (row_vector * error), *q * q_kept + *p * (column_vector * error));
     }
 }

@@ -206,9 +206,12 @@ impl Kernel {
 }
 
 impl Process<'_> {
-    pub fn at(&self, place: &Place) -> Belief {
-        let covariance = |other: &Place| self.kernel.between(place, other).sum();
-        self.posterior.at(|index| covariance(&self.places[index]), covariance(place), self.kernel.0[NOISE])
+    pub fn at(&self, places: &[Place]) -> Vec<Belief> {
+        let covariance = |one: &Place, other: &Place| self.kernel.between(one, other).sum();
+        let shared = DMatrix::from_fn(self.places.len(), places.len(), |seen, asked| {
+            covariance(&self.places[seen], &places[asked])
+        });
+        self.posterior.at(&shared, |asked| covariance(&places[asked], &places[asked]), self.kernel.0[NOISE])
     }
 
     /// Each column of `examples` weighs the factors as another function does. Averages them by how likely each makes
@@ -272,8 +275,11 @@ mod tests {
         seen.values[7] += 0.5;
         let kernel = Kernel::fit(std::slice::from_ref(&seen), 3);
         let (process, unseen) = (kernel.given(seen).unwrap(), sample(20, truth));
-        let misses =
-            unseen.places.iter().zip(&unseen.values).map(|(place, value)| (process.at(place).mean - value).abs());
+        let misses = process
+            .at(&unseen.places)
+            .into_iter()
+            .zip(&unseen.values)
+            .map(|(belief, value)| (belief.mean - value).abs());
         assert!(misses.sum::<f64>() / 20.0 < 0.04);
     }
 }

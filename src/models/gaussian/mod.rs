@@ -25,11 +25,14 @@ impl Posterior {
         Some(Self { weights: &precision * &observed, observed, precision })
     }
 
-    /// `shared` gives a point's covariance with each observation, and `own` is its variance.
-    pub fn at(&self, shared: impl Fn(usize) -> f64, own: f64, noise: f64) -> Belief {
-        let shared = DVector::from_fn(self.observed.len(), |row, _| shared(row));
-        let variance = own - shared.dot(&(&self.precision * &shared));
-        Belief { mean: shared.dot(&self.weights), deviation: (variance.max(0.0) + noise).sqrt() }
+    /// `shared` has a column for each point: its covariance with each observation. `own` gives its variance.
+    pub fn at(&self, shared: &DMatrix<f64>, own: impl Fn(usize) -> f64, noise: f64) -> Vec<Belief> {
+        let explained = &self.precision * shared;
+        let belief = |point: usize| {
+            let variance = own(point) - shared.column(point).dot(&explained.column(point));
+            Belief { mean: shared.column(point).dot(&self.weights), deviation: (variance.max(0.0) + noise).sqrt() }
+        };
+        (0..shared.ncols()).map(belief).collect()
     }
 
     /// What the other observations say about the one at `index`.
@@ -55,7 +58,7 @@ pub fn log_likelihood(covariance: &DMatrix<f64>, observed: &DVector<f64>) -> Opt
 /// Cholesky inverse.
 fn inverse(matrix: DMatrixView<f64>) -> Option<DMatrix<f64>> {
     let (whole, half) = (matrix.nrows(), matrix.nrows() / 2);
-    if whole <= 64 {
+    if whole <= 16 {
         return Some(matrix.into_owned().cholesky()?.inverse());
     }
     let first = inverse(matrix.view_range(..half, ..half))?;

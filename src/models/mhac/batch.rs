@@ -30,8 +30,8 @@ impl Batch {
             let episode = episode();
             let Some(encoder) = Encoder::fit(&episode.past) else { continue };
             pasts.push(encoder.past_rows());
-            for future in &episode.futures {
-                let (row, trend) = encoder.row(future.into());
+            let asked: Vec<_> = episode.futures.iter().map(Into::into).collect();
+            for (future, (row, trend)) in episode.futures.iter().zip(encoder.rows(&asked)) {
                 candidates.push(row);
                 targets[0].push((future.runtime_s.ln() - trend) as f32);
                 targets[1].push(future.succeeded().into());

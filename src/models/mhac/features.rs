@@ -52,7 +52,7 @@ impl<'a> Encoder<'a> {
         let mut successes = 0..;
         let row = |(index, (run, point)): (usize, (&Run, &Point))| {
             let success = run.succeeded().then(|| successes.next()).flatten();
-            let belief = success.map_or_else(|| self.trend.at(point), |success| self.trend.left_out(success));
+            let belief = success.map_or_else(|| self.trend.at(&[*point])[0], |success| self.trend.left_out(success));
             let measured = run.runtime_s.ln() - self.origin.runtime;
             // A failed run would have taken at least as long as it lasted.
             let runtime = if run.failed() { belief.mean.max(measured) } else { measured };
@@ -72,10 +72,14 @@ impl<'a> Encoder<'a> {
         self.past.iter().zip(&self.points).enumerate().map(row).collect()
     }
 
-    /// A candidate's row, and the log runtime that the network's answer is added to.
-    pub fn row(&self, candidate: Candidate) -> (Row, f64) {
-        let point = self.origin.foresee(candidate);
-        let belief = self.trend.at(&point);
+    /// Each candidate's row, and the log runtime that the network's answer is added to.
+    pub fn rows(&self, candidates: &[Candidate]) -> Vec<(Row, f64)> {
+        let points: Vec<Point> = candidates.iter().map(|&candidate| self.origin.foresee(candidate)).collect();
+        let beliefs = self.trend.at(&points);
+        (0..points.len()).map(|index| self.row(candidates[index], points[index], beliefs[index])).collect()
+    }
+
+    fn row(&self, candidate: Candidate, point: Point, belief: Belief) -> (Row, f64) {
         let is_repeat =
             |(run, at): &(&Run, &Point)| run.size == candidate.size && run.succeeded() && at.knobs == point.knobs;
         let repeats = self.past.iter().zip(&self.points).filter(is_repeat).count();

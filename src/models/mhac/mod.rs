@@ -19,14 +19,12 @@ pub use network::Parts;
 pub use training::{Training, train};
 
 use self::features::Encoder;
-use super::{Candidate, Prediction, Quantiles, runtime, runtime::Network, tensor::Array};
+use super::{CHUNK, Candidate, Prediction, Quantiles, runtime, runtime::Network, tensor::Array};
 use crate::domain::{Outcome, Run, Size, digest};
 
 pub const FILE_NAME: &str = "mhac.onnx";
 const EMBEDDED: &[u8] = include_bytes!("../../../models/mhac.onnx");
 const MAX_FILE_BYTES: u64 = 64 << 20;
-/// Candidates in one forward pass, which bounds its memory.
-const CHUNK: usize = 1024;
 
 pub struct Mhac {
     network: Network,
@@ -67,7 +65,7 @@ impl Mhac {
         let padding = Array::matrix(past.len(), 1, |_, _| 0.0);
         let mut predictions = Vec::with_capacity(candidates.len());
         for chunk in candidates.chunks(CHUNK) {
-            let (rows, trends): (Vec<_>, Vec<_>) = chunk.iter().map(|&candidate| encoder.row(candidate)).unzip();
+            let (rows, trends): (Vec<_>, Vec<_>) = encoder.rows(chunk).into_iter().unzip();
             let asked = Array::new([chunk.len(), features::WIDTH], rows.concat());
             let inputs =
                 [(network::RUNS, runs.clone()), (network::PADDING, padding.clone()), (network::CANDIDATES, asked)];

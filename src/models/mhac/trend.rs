@@ -38,9 +38,16 @@ impl Trend {
     }
 
     /// For the next run, whose age is zero.
-    pub fn at(&self, point: &Point) -> Belief {
-        let belief = self.posterior.at(|index| covariance(&self.points[index], point), covariance(point, point), NOISE);
-        Belief { mean: point.prior() + belief.mean, ..belief }
+    pub fn at(&self, points: &[Point]) -> Vec<Belief> {
+        let shared = DMatrix::from_fn(self.points.len(), points.len(), |seen, asked| {
+            covariance(&self.points[seen], &points[asked])
+        });
+        let beliefs = self.posterior.at(&shared, |asked| covariance(&points[asked], &points[asked]), NOISE);
+        beliefs
+            .into_iter()
+            .zip(points)
+            .map(|(belief, point)| Belief { mean: point.prior() + belief.mean, ..belief })
+            .collect()
     }
 
     /// What the other runs say about the run at `index`.
@@ -73,6 +80,10 @@ fn covariance(one: &Point, other: &Point) -> f64 {
         + near(one.input - other.input, 1.0)
         + knobs().map(|(ours, theirs)| near(ours - theirs, 1.5)).sum::<f64>()
         + settings().map(|(ours, theirs)| near(ours - theirs, 3.0)).sum::<f64>();
-    let tuned = (-knobs().map(|(ours, theirs)| (ours - theirs).abs()).sum::<f64>()).exp();
+    let tuned = if one.knobs == other.knobs {
+        1.0
+    } else {
+        (-knobs().map(|(ours, theirs)| (ours - theirs).abs()).sum::<f64>()).exp()
+    };
     1.0 + 0.03 * tuned + slopes + 0.09 * bend + 0.01 * memory + 0.005 * (-distance.sqrt()).exp()
 }

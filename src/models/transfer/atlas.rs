@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use crate::{
     domain::{Run, Size},
     models::{
-        funk_svd::{Cell, Factors, Matrix, Recipe},
+        funk_svd::{Cell, Factors, Matrix, Recipe, Side},
         point::Origin,
         statistics::{median, spread},
     },
@@ -94,15 +94,15 @@ impl Table {
         cells.iter().for_each(|cell| support[cell.column as usize] += 1);
         let Factors { rows, columns, .. } = Factors::fit(&Matrix::new(self.rows, self.positions.len(), &cells), recipe);
 
-        let vector = |of: &[f32]| DVector::from_iterator(of.len(), of.iter().map(|&element| f64::from(element)));
-        let used: Vec<_> = (0..self.rows).filter(|row| is_used(*row)).map(|row| vector(rows.vector(row))).collect();
+        let vector = |side: &Side, line: usize| DVector::from_iterator(recipe.rank, side.vector(line).map(f64::from));
+        let used: Vec<_> = (0..self.rows).filter(|row| is_used(*row)).map(|row| vector(&rows, row)).collect();
         let usual = used.iter().sum::<DVector<f64>>() / used.len() as f64;
         let scatter = used.iter().map(|row| (row - &usual) * (row - &usual).transpose()).sum::<DMatrix<f64>>();
         let padded = scatter / used.len() as f64 + DMatrix::identity(usual.len(), usual.len()) * 1e-9;
         let root = padded.cholesky().map_or(DMatrix::identity(recipe.rank, recipe.rank), |cholesky| cholesky.unpack());
         let examples: Vec<_> = spread(used.len(), MAX_EXAMPLES).map(|row| &used[row] - &usual).collect();
         let column = |index: usize| {
-            let factors = vector(columns.vector(index));
+            let factors = vector(&columns, index);
             Column {
                 position: self.positions[index],
                 bias: f64::from(columns.bias(index)) + usual.dot(&factors),

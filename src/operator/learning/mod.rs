@@ -64,8 +64,7 @@ pub async fn refresh(admission: &Arc<Admission>, metrics: &Metrics) -> ! {
         let mut states = BTreeMap::<String, (u64, String)>::new();
         let learning = &admission.learning;
         admission.histories.0.for_each(|key, stored| {
-            let state = states.entry(learning.pools.name(&key.namespace)).or_default();
-            state.0 = state.0.wrapping_add(stored.digest);
+            states.entry(learning.pools.name(&key.namespace)).or_default().0 += stored.digest;
         });
         learning.factors.write().retain(|pool, _| states.contains_key(pool));
         for (pool, state) in &mut states {
