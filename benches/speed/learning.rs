@@ -18,7 +18,7 @@ use crate::{
 const ROWS: usize = 200_000;
 const COLUMNS: usize = 5_000;
 const CELLS: usize = 20_000_000;
-const EPOCHS: usize = 3;
+const EPOCHS: usize = 10;
 
 pub fn training() {
     let folder = Folder::new();

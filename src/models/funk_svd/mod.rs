@@ -5,6 +5,7 @@
 //! in parallel with no locks, and the result is the same on any number of threads.
 
 mod side;
+mod step;
 #[cfg(test)]
 mod tests;
 
@@ -17,9 +18,9 @@ use self::side::Slice;
 
 /// The cells of a block that are worth a thread's while.
 const BLOCK_CELLS: usize = 20_000;
-const MAX_BANDS: usize = 32;
-/// Rows whose vectors fit the processor's nearest cache together.
-const STRIP: u32 = 128;
+const MAX_BANDS: usize = 12;
+/// A large block is taken this many rows at a time, so that the processor can fetch their vectors ahead.
+const STRIP: u32 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Cell {
@@ -57,6 +58,7 @@ pub struct Matrix {
 
 impl Matrix {
     pub fn new(rows: usize, columns: usize, cells: &[Cell]) -> Self {
+        let mean = (cells.iter().map(|cell| f64::from(cell.value)).sum::<f64>() / cells.len().max(1) as f64) as f32;
         let bands = (cells.len() / BLOCK_CELLS).isqrt().clamp(1, MAX_BANDS);
         let [height, width] = [rows, columns].map(|length| length.div_ceil(bands).max(1) as u32);
         let (mut counts, mut blocks) = ([vec![0; rows], vec![0; columns]], vec![Vec::new(); bands * bands]);
@@ -64,14 +66,13 @@ impl Matrix {
             counts[0][row as usize] += 1;
             counts[1][column as usize] += 1;
             let block = (row / height) as usize * bands + (column / width) as usize;
-            blocks[block].push(Cell { row: row % height, column: column % width, value });
+            blocks[block].push(Cell { row: row % height, column: column % width, value: value - mean });
         }
         blocks.par_iter_mut().for_each(|block| {
             block.shuffle(&mut ChaCha8Rng::seed_from_u64(0));
             block.sort_by_key(|cell| if bands > 1 { cell.row / STRIP } else { 0 });
         });
-        let sum: f64 = cells.iter().map(|cell| f64::from(cell.value)).sum();
-        Self { counts, bands, blocks, mean: (sum / cells.len().max(1) as f64) as f32 }
+        Self { counts, bands, blocks, mean }
     }
 }
 
@@ -100,13 +101,12 @@ impl Factors {
     }
 
     fn sweep(&mut self, matrix: &Matrix, diagonal: usize, optimiser: Optimiser, rate: f32) {
-        let (mean, bands) = (self.mean, matrix.bands);
+        let bands = matrix.bands;
         let mut columns = self.columns.bands(bands);
         columns.rotate_left(diagonal);
         let work = |(band, (mut rows, mut columns)): (usize, (Slice, Slice))| {
-            for cell in &matrix.blocks[band * bands + (band + diagonal) % bands] {
-                let (row, column) = (rows.line(cell.row), columns.line(cell.column));
-                side::learn(row, column, cell.value - mean, optimiser, rate);
+            for cells in matrix.blocks[band * bands + (band + diagonal) % bands].chunks(step::BATCH) {
+                step::learn(&mut rows, &mut columns, cells, optimiser, rate);
             }
         };
         self.rows.bands(bands).into_par_iter().zip(columns).enumerate().with_max_len(1).for_each(work);
