@@ -13,7 +13,13 @@ import node
 from cluster import Cluster, eventually
 from scenarios import faults, install, retrain, spark, tenants
 
-SCENARIOS = {"install": install.run, "faults": faults.run, "tenants": tenants.run, "retrain": retrain.run, "spark": spark.run,}
+SCENARIOS = {
+    "install": install.run,
+    "faults": faults.run,
+    "tenants": tenants.run,
+    "retrain": retrain.run,
+    "spark": spark.run,
+}
 
 
 def play(cluster: Cluster, names: list[str]) -> None:
