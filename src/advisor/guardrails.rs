@@ -156,10 +156,10 @@ impl<'a> Guardrails<'a> {
         self.needs.heap(submitted).is_some_and(|need| need < submitted.memory)
     }
 
-    /// Whether they show a need that the submitted heap could not meet even with no headroom.
+    /// Whether they show a need that the submitted heap could not meet with even the least headroom.
     pub fn has_outgrown_heap(&self) -> bool {
         let submitted = self.question.shape.submitted;
-        self.needs.heap(submitted) > Some(submitted.memory.scaled(needs::UNIFIED_HEADROOM))
+        self.needs.heap(submitted) > Some(submitted.memory.scaled(needs::HELD_HEADROOM))
     }
 
     pub fn vouched_heap(&self, size: Size) -> Memory {

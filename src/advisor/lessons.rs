@@ -38,7 +38,7 @@ pub fn pause(question: &Question, history: &[Run]) -> Option<&'static str> {
     let was_stable = !last.circumstances.is_rebuild_of(&before.circumstances);
     match question.circumstances.is_rebuild_of(&last.circumstances) && was_stable {
         true => Some("this is the first run of a new build"),
-        false => (era::astonishment(last) != 0).then_some("the last run was far from its prediction"),
+        false => era::ends_in_surprise(history).then_some("the last run was a surprise"),
     }
 }
 

@@ -14,8 +14,8 @@ pub const RESERVED_MIB: f64 = 300.0;
 /// Fewer samples than this may have missed a peak.
 const ENOUGH_SAMPLES: f64 = 3.0;
 /// Headroom over unified memory; over heap in use, which already includes garbage; and over the rest.
-pub const UNIFIED_HEADROOM: f64 = 1.5;
-const HELD_HEADROOM: f64 = 1.3;
+const UNIFIED_HEADROOM: f64 = 1.5;
+pub const HELD_HEADROOM: f64 = 1.3;
 const SIDE_HEADROOM: f64 = 2.0;
 /// A heap that costs more of the tasks' time than this has nothing to spare.
 const BUSY_GC: f64 = 0.1;

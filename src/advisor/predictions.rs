@@ -64,7 +64,9 @@ pub fn predict(
         let least = answers[&submitted.into()]
             .runtime
             .shifted(-(timed.size.total_cores() / submitted.total_cores()).ln().max(0.0));
-        if has_spare_heap && timed.tuning.is_empty() && !successes.contains_key(&timed) {
+        let is_larger =
+            timed.size.total_gib() > submitted.total_gib() || timed.size.total_cores() > submitted.total_cores();
+        if has_spare_heap && is_larger && timed.tuning.is_empty() && !successes.contains_key(&timed) {
             runtime = runtime.at_least(least);
         }
         let failure = answers[&uncut].failure.min(answers[&timed].failure)

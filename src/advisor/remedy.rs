@@ -35,10 +35,10 @@ impl Remedy {
             floors.learn(question, run, &history[index + 1..]);
         }
         let lasting = floors;
-        // A job that has changed may not fit even the submitted heap. Rather than fail again it gets more: for one run,
-        // and then for as long as it is measured to need it.
-        let suspects =
-            if guardrails.has_outgrown_heap() { history } else { &history[history.len().saturating_sub(1)..] };
+        // A job that has changed may not fit even the submitted heap. Rather than fail again it gets more: until a run
+        // succeeds, and then for as long as it is measured to need it.
+        let since_success = history.rsplit(Run::succeeded).next().unwrap_or_default();
+        let suspects = if guardrails.has_outgrown_heap() { history } else { since_success };
         if suspects.iter().any(|run| ran_out_of_heap(question, run)) {
             floors.heap = floors.heap.max(shape.submitted.memory.scaled(STEP));
         }
@@ -54,11 +54,7 @@ impl Remedy {
                 }
             }
         };
-        raise(
-            floors.heap.0,
-            |_, at| at.size.memory.0,
-            |at, mib| Grant { size: Size { memory: Memory(mib), ..at.size }, ..at },
-        );
+        raise(lasting.heap.0, |_, at| at.size.memory.0, with_heap);
         raise(floors.overhead.0, overhead, |at, mib| Grant { overhead: Some(Memory(mib)), ..at });
         raise(floors.driver_heap.0, driver_heap, |at, mib| Grant { driver_memory: Some(Memory(mib)), ..at });
         raise(floors.driver_overhead.0, driver_overhead, |at, mib| Grant { driver_overhead: Some(Memory(mib)), ..at });
@@ -67,6 +63,8 @@ impl Remedy {
             |_, at| at.size.executors.into(),
             |at, count| Grant { size: Size { executors: count as u32, ..at.size }, ..at },
         );
+        // Last, so that a precaution cannot take the room of what is known to be needed.
+        raise(floors.heap.0, |_, at| at.size.memory.0, with_heap);
         // Where a pod cannot grow, fewer tasks can share its heap.
         let total_cores = home.size.total_cores();
         for cores in (1..home.size.cores).rev() {
@@ -223,6 +221,10 @@ fn granted(run: &Run) -> Grant {
         driver_overhead: run.memory(Grant::DRIVER_OVERHEAD),
         ..run.size.into()
     }
+}
+
+fn with_heap(grant: Grant, mib: u64) -> Grant {
+    Grant { size: Size { memory: Memory(mib), ..grant.size }, ..grant }
 }
 
 fn overhead(question: &Question, grant: Grant) -> u64 {

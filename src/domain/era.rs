@@ -4,14 +4,15 @@
 
 use std::borrow::Cow;
 
-use super::{History, Run};
+use super::{History, Run, Tuning};
 
 /// A run is a surprise if its log runtime lies this far outside what was to be expected.
 const SURPRISE: f64 = 0.2;
 /// Inputs within this ratio count as the same.
 const SAME_INPUT: f64 = 1.15;
 
-/// The runs since the last change, and the sizes that only ever failed before it: those are cheaper to believe than to repeat.
+/// The runs since the last change, and the setups that only ever failed before it: those are cheaper to believe than
+/// to repeat.
 pub fn current(runs: &[Run]) -> Cow<'_, [Run]> {
     // So many runs with no date are a study, whose order means nothing.
     if runs.len() > History::CAPACITY && runs.iter().any(|run| run.finished_at.is_none()) {
@@ -22,17 +23,26 @@ pub fn current(runs: &[Run]) -> Cow<'_, [Run]> {
         return runs.into();
     };
     let (before, since) = runs.split_at(older.len() + start);
-    let stands = |run: &&Run| run.failed() && !recent.iter().any(|other| other.succeeded() && other.size == run.size);
+    let setup = |run: &Run| (run.size, Tuning::written(&run.circumstances.settings));
+    let stands =
+        |run: &&Run| run.failed() && !recent.iter().any(|other| other.succeeded() && setup(other) == setup(run));
     before[older.len()..].iter().filter(stands).chain(since).cloned().collect()
+}
+
+pub fn ends_in_surprise(runs: &[Run]) -> bool {
+    runs.split_last().is_some_and(|(last, before)| direction(before, last) != 0)
+}
+
+/// Whether the last run is a surprise at a setup that is well known, so that it says little until it is repeated.
+pub fn ends_in_straggler(runs: &[Run]) -> bool {
+    let Some((last, before)) = runs.split_last() else { return false };
+    direction(before, last) != 0 && before.iter().filter(|earlier| is_repeat(earlier, last)).count() > 1
 }
 
 /// Whether every repeat since has been a surprise in one direction. One could be a straggler, and so could the one run
 /// that it is compared with, unless the job is known to have been rebuilt.
 fn is_change(before: &[Run], since: &[Run]) -> bool {
-    let first = &since[0];
-    // A slow drift that the models have followed calls for no fresh start.
-    let was_foreseen = first.score().is_some_and(|(error, _)| error < SURPRISE);
-    let direction = if was_foreseen { 0 } else { surprise(before, first).unwrap_or_else(|| astonishment(first)) };
+    let (first, direction) = (&since[0], direction(before, &since[0]));
     let repeats = |runs: &[Run]| runs.iter().filter_map(|run| surprise(before, run)).collect::<Vec<_>>();
     if direction == 0 || repeats(since).iter().any(|other| *other != direction) {
         return false;
@@ -45,8 +55,15 @@ fn is_change(before: &[Run], since: &[Run]) -> bool {
     was_rebuilt || witnesses > 1 && !repeats(&since[1..]).is_empty()
 }
 
-/// 1 if a run ended far above the interval that was predicted for it, -1 if far below, and else 0.
-pub fn astonishment(run: &Run) -> i8 {
+/// 1 if a run was surprisingly slow, -1 if surprisingly fast, and else 0.
+fn direction(before: &[Run], run: &Run) -> i8 {
+    // A slow drift that the models have followed is no surprise.
+    let was_foreseen = run.score().is_some_and(|(error, _)| error < SURPRISE);
+    if was_foreseen { 0 } else { surprise(before, run).unwrap_or_else(|| astonishment(run)) }
+}
+
+/// The same against the interval that was predicted for it.
+fn astonishment(run: &Run) -> i8 {
     let predicted = run.predicted.filter(|_| run.succeeded());
     predicted.map_or(0, |predicted| outside(run.runtime_s, predicted.low_s, predicted.high_s))
 }
@@ -88,6 +105,15 @@ mod tests {
         for steady in [&[100, 104, 200][..], &[100, 104, 200, 205, 101], &[200, 100, 104, 98], &[100, 104, 200, 50]] {
             assert_eq!(*current(&runs(steady)), runs(steady));
         }
+    }
+
+    #[test]
+    fn a_setting_that_failed_is_remembered_across_a_change() {
+        let mut history = runs(&[100, 104, 50, 200, 205]);
+        history[2].outcome = Outcome::Oom;
+        assert_eq!(current(&history).len(), 2);
+        history[2].circumstances.settings.insert("spark.sql.shuffle.partitions".into(), "100".into());
+        assert_eq!(*current(&history), history[2..]);
     }
 
     #[test]

@@ -111,3 +111,13 @@ fn intervals_widen_for_a_workload_that_keeps_missing_them() {
     };
     assert!(width(500.0) > 1.5 * width(1000.0));
 }
+
+#[test]
+fn one_odd_run_moves_no_prediction_and_is_followed_by_no_trial() {
+    for odd_s in [300.0, 5000.0] {
+        let seconds = (0..20).map(|run| 990.0 + f64::from(run)).chain([odd_s]);
+        let history: Vec<_> = seconds.map(|seconds| Run::new(SUBMITTED, seconds, Outcome::Succeeded)).collect();
+        let decision = sized(&kubeflow("job", json!({})), &[], &history).0;
+        assert!(!decision.trial && (950.0..1050.0).contains(&decision.baseline.unwrap().runtime_s), "{decision:?}");
+    }
+}

@@ -269,6 +269,33 @@ fn any_run() -> impl Strategy<Value = (Vec<f64>, Vec<Trouble>)> {
     (vec(prop_oneof![0.0..500.0, 0.0..1e5], 5), proptest::sample::subsequence(troubles.to_vec(), 0..2))
 }
 
+#[test]
+fn more_heap_after_a_failed_trial_lasts_until_a_success_shows_that_it_is_not_needed() {
+    let killed = ran(Size { executors: 14, ..SUBMITTED }.into(), &[Trouble::ExecutorHeap]);
+    let raised = Grant::from(Size { memory: Memory(12288), ..SUBMITTED });
+    let heap_after = |last: Run| {
+        let history = [ran(SUBMITTED.into(), &[]), killed.clone(), last];
+        sized(&pinned(Some("100Gi")), &[node("256Gi")], &history).0.chosen.size.memory
+    };
+    let holding =
+        |mib: f64| with_metrics(ran(raised, &[]), &[(metric::PEAK_UNIFIED_MIB, 100.0), (metric::HELD_HEAP_MIB, mib)]);
+    assert!(heap_after(ran(raised, &[Trouble::NodeLost])) >= raised.size.memory);
+    assert!(heap_after(holding(8500.0)) >= raised.size.memory && heap_after(holding(3000.0)) <= SUBMITTED.memory);
+}
+
+#[test]
+fn more_heap_as_a_precaution_leaves_room_for_an_overhead_that_is_known_to_be_needed() {
+    let killed = ran(SUBMITTED.into(), &[Trouble::ExecutorOverhead]);
+    let roomier = decide(&pinned(None), std::slice::from_ref(&killed)).chosen;
+    let trial = Grant { size: Size { executors: 14, ..SUBMITTED }, ..roomier };
+    let history = [killed, ran(roomier, &[]), ran(trial, &[Trouble::ExecutorHeap])];
+    let next = sized(&pinned(None), &[node("12Gi")], &history).0.chosen;
+    assert!(
+        roomier.overhead.is_some() && next.overhead >= roomier.overhead && next.size.memory > SUBMITTED.memory,
+        "{next}"
+    );
+}
+
 proptest! {
     #![proptest_config(seeded(48))]
 
