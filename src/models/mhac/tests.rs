@@ -83,7 +83,18 @@ fn a_prediction_does_not_depend_on_the_other_candidates() {
 
 #[test]
 fn every_gradient_matches_finite_differences() {
-    let batch = batch(Dice::new(6, 0), 2, 2, 4);
+    // The loss has a kink at each quantile, so the runs are moved well above or below them all.
+    let mut dice = Dice::new(6, 0);
+    let batch = Batch::of(2, || {
+        let length = dice.whole(2, 4);
+        let mut episode = generator::episode(&mut dice, length, batch::FUTURES);
+        episode
+            .futures
+            .iter_mut()
+            .zip([20.0, 20.0, 0.05].into_iter().cycle())
+            .for_each(|(run, by)| run.runtime_s *= by);
+        episode
+    });
     let variables = Variables::new(&network::initial_weights(&mut ChaCha8Rng::seed_from_u64(6))).unwrap();
     for measure_batch in [true, false] {
         let loss = || batch.loss(&mut Trainer::new(&variables, measure_batch), Parts::ALL).unwrap();
@@ -101,12 +112,9 @@ fn every_gradient_matches_finite_differences() {
                 scalar(loss())
             };
             let step = (2e-4 / length).clamp(1e-3, 5e-2);
-            let [before, here, after] = [-step, 0.0, step].map(loss_at);
+            let slope = (loss_at(step) - loss_at(-step)) / (2.0 * step);
             variable.set(&start).unwrap();
-            // The loss has a kink at each quantile. One within the step spoils the slope on its own side only.
-            let slopes = [here - before, (after - before) / 2.0, after - here].map(|rise| rise / step);
-            let agrees = |slope: &f64| (slope / length - 1.0).abs() < 0.03;
-            assert!(slopes.iter().any(agrees), "{name}: the slopes are {slopes:?}, the gradient {length}");
+            assert!((slope / length - 1.0).abs() < 0.03, "{name}: the slope is {slope}, the gradient {length}");
         }
     }
 }
