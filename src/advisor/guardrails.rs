@@ -61,10 +61,8 @@ impl<'a> Guardrails<'a> {
     pub fn allow(&self, grant: Grant) -> bool {
         let is_listed = self.question.bounds.listed.is_some();
         let submitted = self.question.shape.submitted;
-        let is_larger =
-            grant.size.total_cores() > submitted.total_cores() || grant.size.total_gib() > submitted.total_gib();
-        let is_enough =
-            is_listed || grant.size == submitted || self.is_enough(grant.size) && (self.may_grow || !is_larger);
+        let may_have = self.may_grow || !grant.size.exceeds(submitted);
+        let is_enough = is_listed || grant.size == submitted || may_have && self.is_enough(grant.size);
         grant == submitted || self.have_room_for(grant) && is_enough && self.suits_knobs(grant)
     }
 

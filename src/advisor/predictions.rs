@@ -61,13 +61,10 @@ pub fn predict(
             runtime = replay.blend(timed, runtime, answers[&replay.setup].runtime);
         }
         // With memory to spare there is no cliff to get over, so a job gains no more than its cores would explain.
-        let least = answers[&submitted.into()]
-            .runtime
-            .shifted(-(timed.size.total_cores() / submitted.total_cores()).ln().max(0.0));
-        let is_larger =
-            timed.size.total_gib() > submitted.total_gib() || timed.size.total_cores() > submitted.total_cores();
-        if has_spare_heap && is_larger && timed.tuning.is_empty() && !successes.contains_key(&timed) {
-            runtime = runtime.at_least(least);
+        if has_spare_heap && timed.size.exceeds(submitted) && timed.tuning.is_empty() && !successes.contains_key(&timed)
+        {
+            let speed_up = (timed.size.total_cores() / submitted.total_cores()).ln().max(0.0);
+            runtime = runtime.at_least(answers[&submitted.into()].runtime.shifted(-speed_up));
         }
         let failure = answers[&uncut].failure.min(answers[&timed].failure)
             + if timed.size.memory > setup.size.memory { CUT_RISK } else { 0.0 };

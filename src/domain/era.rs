@@ -4,7 +4,7 @@
 
 use std::borrow::Cow;
 
-use super::{History, Run, Tuning};
+use super::{History, Run};
 
 /// A run is a surprise if its log runtime lies this far outside what was to be expected.
 const SURPRISE: f64 = 0.2;
@@ -23,9 +23,9 @@ pub fn current(runs: &[Run]) -> Cow<'_, [Run]> {
         return runs.into();
     };
     let (before, since) = runs.split_at(older.len() + start);
-    let setup = |run: &Run| (run.size, Tuning::written(&run.circumstances.settings));
-    let stands =
-        |run: &&Run| run.failed() && !recent.iter().any(|other| other.succeeded() && setup(other) == setup(run));
+    let stands = |run: &&Run| {
+        run.failed() && !recent.iter().any(|other| other.succeeded() && other.written_setup() == run.written_setup())
+    };
     before[older.len()..].iter().filter(stands).chain(since).cloned().collect()
 }
 

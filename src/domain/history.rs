@@ -6,7 +6,7 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{Run, Tuning, metric};
+use super::{Run, metric};
 
 /// A workload's runs, oldest first and bounded.
 ///
@@ -82,9 +82,7 @@ fn most_telling(runs: &[Run]) -> Vec<bool> {
     let mut repeats = BTreeMap::new();
     let mut ranked = Vec::new();
     for (age, (index, run)) in runs.iter().enumerate().rev().enumerate() {
-        let repeat = repeats
-            .entry((run.size, Tuning::written(&run.circumstances.settings), run.succeeded(), run.troubles))
-            .or_insert(0);
+        let repeat = repeats.entry((run.written_setup(), run.succeeded(), run.troubles)).or_insert(0);
         *repeat += 1;
         let is_essential = age < History::ALWAYS_KEPT || extremes.contains(&index);
         ranked.push(((!is_essential).then_some((*repeat, !run.was_starved())), Reverse(index)));

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Invalid, Memory, Metrics, Size, Stages, Trouble, Troubles};
+use super::{Invalid, Memory, Metrics, Setup, Size, Stages, Trouble, Troubles, Tuning};
 
 /// One attempt of a job, after it has ended.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,6 +49,11 @@ impl Run {
     /// A copy with only what the models read.
     pub fn bare(&self) -> Self {
         Self { circumstances: self.circumstances.clone(), ..Self::new(self.size, self.runtime_s, self.outcome) }
+    }
+
+    /// Its size, with every knob that had a value written for it.
+    pub(super) fn written_setup(&self) -> Setup {
+        Setup { size: self.size, tuning: Tuning::written(&self.circumstances.settings) }
     }
 
     pub fn succeeded(&self) -> bool {

@@ -53,6 +53,11 @@ impl Size {
         self.memory.gib() / f64::from(self.cores)
     }
 
+    /// Whether this has more cores or more heap in all than `other`.
+    pub fn exceeds(self, other: Self) -> bool {
+        self.total_cores() > other.total_cores() || self.total_gib() > other.total_gib()
+    }
+
     /// Whether this is no smaller than `other` in any respect.
     pub fn covers(self, other: Self) -> bool {
         self.executors >= other.executors && self.cores >= other.cores && self.gib_per_core() >= other.gib_per_core()

@@ -207,11 +207,12 @@ impl Kernel {
 
 impl Process<'_> {
     pub fn at(&self, places: &[Place]) -> Vec<Belief> {
-        let covariance = |one: &Place, other: &Place| self.kernel.between(one, other).sum();
-        let shared = DMatrix::from_fn(self.places.len(), places.len(), |seen, asked| {
-            covariance(&self.places[seen], &places[asked])
-        });
-        self.posterior.at(&shared, |asked| covariance(&places[asked], &places[asked]), self.kernel.0[NOISE])
+        self.posterior.at(
+            &self.places,
+            places,
+            |one, other| self.kernel.between(one, other).sum(),
+            self.kernel.0[NOISE],
+        )
     }
 
     /// Each column of `examples` weighs the factors as another function does. Averages them by how likely each makes

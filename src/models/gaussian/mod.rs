@@ -25,14 +25,16 @@ impl Posterior {
         Some(Self { weights: &precision * &observed, observed, precision })
     }
 
-    /// `shared` has a column for each point: its covariance with each observation. `own` gives its variance.
-    pub fn at(&self, shared: &DMatrix<f64>, own: impl Fn(usize) -> f64, noise: f64) -> Vec<Belief> {
-        let explained = &self.precision * shared;
+    /// `seen` says where each observation was made.
+    pub fn at<P>(&self, seen: &[P], asked: &[P], covariance: impl Fn(&P, &P) -> f64, noise: f64) -> Vec<Belief> {
+        let shared = DMatrix::from_fn(seen.len(), asked.len(), |row, column| covariance(&seen[row], &asked[column]));
+        let explained = &self.precision * &shared;
         let belief = |point: usize| {
-            let variance = own(point) - shared.column(point).dot(&explained.column(point));
+            let variance =
+                covariance(&asked[point], &asked[point]) - shared.column(point).dot(&explained.column(point));
             Belief { mean: shared.column(point).dot(&self.weights), deviation: (variance.max(0.0) + noise).sqrt() }
         };
-        (0..shared.ncols()).map(belief).collect()
+        (0..asked.len()).map(belief).collect()
     }
 
     /// What the other observations say about the one at `index`.

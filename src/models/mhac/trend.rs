@@ -39,10 +39,7 @@ impl Trend {
 
     /// For the next run, whose age is zero.
     pub fn at(&self, points: &[Point]) -> Vec<Belief> {
-        let shared = DMatrix::from_fn(self.points.len(), points.len(), |seen, asked| {
-            covariance(&self.points[seen], &points[asked])
-        });
-        let beliefs = self.posterior.at(&shared, |asked| covariance(&points[asked], &points[asked]), NOISE);
+        let beliefs = self.posterior.at(&self.points, points, covariance, NOISE);
         beliefs
             .into_iter()
             .zip(points)

@@ -43,8 +43,9 @@ const REGULARISATIONS: [f32; 2] = [0.3, 0.03];
 const KINDS: usize = 4;
 
 pub struct Pool {
-    /// One without each fold, and last one of all the workloads.
+    /// One without each fold.
     atlases: Vec<Atlas>,
+    whole: Atlas,
     folds: HashMap<String, usize>,
     kernel: Kernel,
     /// For a workload that has run at one size, and for one that has run at more.
@@ -76,8 +77,7 @@ impl Pool {
         let recipe = best_recipe(&table, &studied);
 
         let fold_of: Vec<usize> = (0..count).map(|row| row % folds).collect();
-        let mut atlases = table.atlases(recipe, &fold_of);
-        atlases.push(table.atlas(recipe, |_| true));
+        let (atlases, whole) = (table.atlases(recipe, &fold_of), table.atlas(recipe, |_| true));
         let seen = studied.with(&atlases, &fold_of);
         let sample = |&(atlas, runs): &(&Atlas, &[Run])| Some(fold_in::sample(atlas, &Origin::of(runs)?, runs));
         let kernel = Kernel::fit(&seen.iter().filter_map(sample).collect::<Vec<_>>(), DIMENSIONS);
@@ -90,7 +90,7 @@ impl Pool {
             anyhow::Ok(Exam::sit(model, &kernel, &seen, shots)?.earned().tempered(&among_strangers, shots[0] == 1))
         };
         let trusts = [trust(&[1, 1])?, trust(&[2, 3, 5, 8])?];
-        Ok(Some(Self { atlases, folds: names.into_iter().zip(fold_of).collect(), kernel, trusts }))
+        Ok(Some(Self { atlases, whole, folds: names.into_iter().zip(fold_of).collect(), kernel, trusts }))
     }
 
     /// Of the workload that goes by any of these names.
@@ -104,7 +104,7 @@ impl Pool {
 
     /// For a workload that is not in the pool.
     pub fn peers_of_stranger(&self) -> Peers<'_> {
-        Peers { pool: self, atlas: &self.atlases[self.atlases.len() - 1] }
+        Peers { pool: self, atlas: &self.whole }
     }
 }
 
